@@ -114,8 +114,7 @@ func TestANameIsLookedUpOnTheDaemonsOwnPath(t *testing.T) {
 
 func TestRootsAndProfilesSayWhatRuns(t *testing.T) {
 	t.Parallel()
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	assert.NilError(t, err)
+	dir := rig.TempDir(t)
 	first, second := filepath.Join(dir, "first"), filepath.Join(dir, "second")
 	writeProgram(t, filepath.Join(dir, "outside"), "#!/bin/sh\necho \"outside $* $GREETING $PATH\"")
 	writeProgram(t, filepath.Join(second, "tool"), "#!/bin/sh\necho \"$0 $PATH\"")

@@ -14,8 +14,7 @@ import (
 )
 
 func TestEachKindOfGitDiffGivesGitsResultOrARefusal(t *testing.T) {
-	_, err := exec.LookPath("git")
-	rig.Need(t, "git", err == nil)
+	rig.NeedProgram(t, "git")
 	t.Parallel()
 	d := newDesk(t, rig.Stdio())
 	for _, c := range []struct{ name, before, change, refusal string }{

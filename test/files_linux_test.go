@@ -65,9 +65,8 @@ func TestAKernelFileThatClaimsASizeIsReadAtOpening(t *testing.T) {
 // deskWithMounts runs the daemon in a mount namespace of its own, after a script in its working directory.
 func deskWithMounts(t *testing.T, script string) *desk {
 	t.Parallel()
-	unshare, _ := exec.LookPath("unshare")
-	rig.Need(t, "userns", exec.Command(unshare, "-Urm", "true").Run() == nil)
-	return deskUnder(t, rig.Stdio(), unshare, "-Urm", "sh", "-ec", script+`; exec "$@"`, "sh")
+	rig.Need(t, "userns", exec.Command("unshare", "-Urm", "true").Run() == nil)
+	return deskUnder(t, rig.Stdio(), "unshare", "-Urm", "sh", "-ec", script+`; exec "$@"`, "sh")
 }
 
 func TestAFullDiskLosesNothing(t *testing.T) {

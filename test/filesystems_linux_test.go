@@ -3,7 +3,6 @@ package test
 import (
 	"math"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -13,12 +12,6 @@ import (
 	"a13n-envd/test/rig"
 )
 
-func needProgram(t *testing.T, name string) string {
-	path, err := exec.LookPath(name)
-	rig.Need(t, name, err == nil)
-	return path
-}
-
 func needDevice(t *testing.T, need, path string) {
 	_, err := os.Stat(path)
 	rig.Need(t, need, err == nil)
@@ -26,8 +19,8 @@ func needDevice(t *testing.T, need, path string) {
 
 // deskUnder runs the daemon as the last arguments of another command.
 func deskUnder(t *testing.T, mode rig.Mode, command ...string) *desk {
-	daemon := mode.Prepare(t)
-	daemon.Cmd.Path, daemon.Cmd.Args, daemon.Cmd.Dir = command[0], append(command, daemon.Cmd.Args...), daemon.Dir
+	daemon := mode.Prepare(t).Under(command...)
+	daemon.Cmd.Dir = daemon.Dir
 	return &desk{Session: mode.Launch(t, daemon).Session(t), t: t, daemon: daemon}
 }
 
@@ -35,7 +28,7 @@ func deskUnder(t *testing.T, mode rig.Mode, command ...string) *desk {
 func deskAsRootWithMounts(t *testing.T, mode rig.Mode, script string) *desk {
 	rig.Need(t, "root", os.Geteuid() == 0)
 	rig.NeedNamespaces(t)
-	return deskUnder(t, mode, needProgram(t, "unshare"), "--net", "--pid", "--fork", "--kill-child", "--mount-proc",
+	return deskUnder(t, mode, rig.NeedProgram(t, "unshare"), "--net", "--pid", "--fork", "--kill-child", "--mount-proc",
 		"sh", "-ec", "{ "+script+"\n} </dev/null >&2; exec \"$@\"", "sh")
 }
 
@@ -76,7 +69,7 @@ func (d *desk) changeInEveryWay(dir string) {
 // rclone takes every write and fsync, and reports that its store is full only to the first close.
 func TestAStoreThatFailsAtCloseLosesNothing(t *testing.T) {
 	t.Parallel()
-	needProgram(t, "rclone")
+	rig.NeedProgram(t, "rclone")
 	needDevice(t, "fuse", "/dev/fuse")
 	for _, mode := range []rig.Mode{rig.Stdio(), rig.Worker()} {
 		t.Run(mode.Name, func(t *testing.T) {
@@ -119,14 +112,14 @@ func TestAStoreThatFailsAtCloseLosesNothing(t *testing.T) {
 func TestFilesCanBeChangedUnderGVisor(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "root", os.Geteuid() == 0)
-	d := deskUnder(t, rig.Stdio(), needProgram(t, "runsc"), "--root", t.TempDir(), "--network=none", "--ignore-cgroups", "do")
+	d := deskUnder(t, rig.Stdio(), rig.NeedProgram(t, "runsc"), "--root", t.TempDir(), "--network=none", "--ignore-cgroups", "do")
 	rig.Must(t, d.Session, eip.FileMkdir, eip.FileMkdirParams{Path: d.Path("dir")})
 	d.changeInEveryWay("dir")
 }
 
 func TestAMoveMayChangeOnlyTheCaseOfAName(t *testing.T) {
 	t.Parallel()
-	needProgram(t, "mount.exfat-fuse")
+	rig.NeedProgram(t, "mount.exfat-fuse")
 	needDevice(t, "fuse", "/dev/fuse")
 	needDevice(t, "loop", "/dev/loop-control")
 	d := deskAsRootWithMounts(t, rig.Stdio(), `truncate -s 8M image; mkfs.exfat image; mkdir disk; mount -t exfat-fuse -o loop image disk`)

@@ -93,7 +93,7 @@ func TestAsInitTheDaemonReapsOrphansAndKeepsExitCodes(t *testing.T) {
 	t.Parallel()
 	rig.NeedNamespaces(t)
 	unshare := []string{"unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"}
-	d := rig.Stdio().Launch(t, under(t, rig.Stdio().Prepare(t), unshare...))
+	d := rig.Stdio().Launch(t, rig.Stdio().Prepare(t).Under(unshare...))
 	s, pid := d.Session(t), childrenOf(d.Cmd.Process.Pid)[0]
 	assert.Equal(t, stdoutOf(t, s, client.Script("echo $PPID")), "1\n")
 
@@ -127,7 +127,7 @@ func TestACommandHasNoTerminalAndNoSignalBlocked(t *testing.T) {
 	d := rig.Stdio().Prepare(t)
 	d.Cmd.ExtraFiles, d.Cmd.SysProcAttr = []*os.File{terminal}, &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 3}
 	if exec.Command("env", "--block-signal=USR1", "true").Run() == nil {
-		under(t, d, "env", "--block-signal=USR1,USR2,WINCH")
+		d.Under("env", "--block-signal=USR1,USR2,WINCH")
 	}
 	s := rig.Stdio().Launch(t, d).Session(t)
 	assert.Equal(t, stdoutOf(t, s, client.Script(`(: </dev/tty) 2>/dev/null || echo none`)), "none\n")

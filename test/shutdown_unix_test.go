@@ -5,7 +5,6 @@ package test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,15 +23,6 @@ import (
 func shell(t *testing.T, script string, arguments ...string) {
 	t.Helper()
 	icmd.RunCommand("/bin/sh", append([]string{"-c", script, "sh"}, arguments...)...).Assert(t, icmd.Success)
-}
-
-// under has another program start the daemon, as in "nohup a13n-envd".
-func under(t *testing.T, d *rig.Daemon, launcher ...string) *rig.Daemon {
-	t.Helper()
-	path, err := exec.LookPath(launcher[0])
-	assert.NilError(t, err)
-	d.Cmd.Path, d.Cmd.Args = path, append(launcher, d.Cmd.Args...)
-	return d
 }
 
 func TestASignalEndsTheDaemonInOrder(t *testing.T) {
@@ -54,7 +44,7 @@ func TestASignalEndsTheDaemonInOrder(t *testing.T) {
 
 func TestIgnoredSignalsStayWithTheDaemon(t *testing.T) {
 	t.Parallel()
-	d := rig.Stdio().Launch(t, under(t, rig.Stdio().Prepare(t), "/bin/sh", "-c", `trap "" HUP INT QUIT TERM PIPE; exec "$@"`, "sh"))
+	d := rig.Stdio().Launch(t, rig.Stdio().Prepare(t).Under("/bin/sh", "-c", `trap "" HUP INT QUIT TERM PIPE; exec "$@"`, "sh"))
 	assert.NilError(t, d.Cmd.Process.Signal(syscall.SIGHUP))
 	s := d.Session(t)
 	for _, signal := range []string{"HUP", "INT", "QUIT", "TERM", "PIPE"} {
@@ -118,7 +108,7 @@ func TestAFullStderrHoldsNothingUp(t *testing.T) {
 
 func TestACommandHasTheDaemonsUmaskAndOnlyItsOwnDescriptors(t *testing.T) {
 	t.Parallel()
-	d := under(t, rig.Stdio().Prepare(t), "/bin/sh", "-c", `umask 027; exec "$@" 7</dev/null`, "sh")
+	d := rig.Stdio().Prepare(t).Under("/bin/sh", "-c", `umask 027; exec "$@" 7</dev/null`, "sh")
 	printed := stdoutOf(t, rig.Stdio().Launch(t, d).Session(t),
 		client.Script(`umask; for fd in 3 4 5 6 7 8 9; do if { true <&$fd; } 2>/dev/null; then echo $fd; fi; done`))
 	assert.Equal(t, strings.TrimLeft(printed, "0"), "27\n")

@@ -75,8 +75,7 @@ func after(script string) trait {
 	return func(t testing.TB, d *rig.Daemon) {
 		asRoot(t, d)
 		rig.NeedNamespaces(t)
-		d.Cmd.Args = append([]string{"unshare", "-m", "sh", "-ec", script + "\n" + `exec "$@"`, "sh"}, d.Cmd.Args...)
-		d.Cmd.Path, _ = exec.LookPath("unshare")
+		d.Under("unshare", "-m", "sh", "-ec", script+"\n"+`exec "$@"`, "sh")
 		d.Cmd.Dir = d.Dir
 	}
 }

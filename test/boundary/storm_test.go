@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -25,12 +24,6 @@ const stormLimit = 150
 // storm forks until it is refused, which ends the subshell, and then takes that one's place too.
 const storm = `(while :; do sleep 600 & done) 2>/dev/null; sleep 600 & echo full; wait`
 
-// through has another program start the daemon.
-func through(d *rig.Daemon, program ...string) {
-	d.Cmd.Args = append(program, d.Cmd.Args...)
-	d.Cmd.Path, _ = exec.LookPath(program[0])
-}
-
 // withProcessLimit runs the daemon as a user of its own, since RLIMIT_NPROC counts all of a user's processes.
 func withProcessLimit(t testing.TB, d *rig.Daemon) {
 	asRoot(t, d)
@@ -40,7 +33,7 @@ func withProcessLimit(t testing.TB, d *rig.Daemon) {
 	assert.NilError(t, os.Chown(d.Root, id, id))
 	assert.NilError(t, os.Chown(d.Dir, id, id))
 	d.Cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(id), Gid: uint32(id)}}
-	through(d, "prlimit", fmt.Sprint("--nproc=", stormLimit))
+	d.Under("prlimit", fmt.Sprint("--nproc=", stormLimit))
 }
 
 // withPIDsLimit runs the daemon in a cgroup that it shares with its commands, as a container would.
@@ -53,7 +46,7 @@ func withPIDsLimit(t testing.TB, d *rig.Daemon) {
 		dir = rig.NewCgroup(t, "pids")
 	}
 	assert.NilError(t, os.WriteFile(dir+"/pids.max", fmt.Append(nil, stormLimit), 0))
-	through(d, "sh", "-ec", `echo $$ > "$0/cgroup.procs"; exec "$@"`, dir)
+	d.Under("sh", "-ec", `echo $$ > "$0/cgroup.procs"; exec "$@"`, dir)
 }
 
 func TestAForkStormCanBeKilledAndEndsNothingElse(t *testing.T) {

@@ -24,8 +24,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 // sandboxed starts a daemon whose writable project holds a read-only .git.
 func sandboxed(t *testing.T, egress string) (d *rig.Daemon, project string) {
-	root, err := filepath.EvalSymlinks(t.TempDir())
-	assert.NilError(t, err)
+	root := rig.TempDir(t)
 	project = filepath.Join(root, `a "project" (1)`)
 	assert.NilError(t, os.MkdirAll(filepath.Join(project, ".git"), 0o755))
 	assert.NilError(t, os.WriteFile(filepath.Join(project, ".git", "config"), []byte("kept"), 0o644))

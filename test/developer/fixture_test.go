@@ -34,8 +34,7 @@ func newUser(t *testing.T) *user {
 	rig.NeedNamespaces(t)
 	_, err := os.Stat("/usr/bin/git")
 	rig.Need(t, "git", err == nil)
-	root, err := filepath.EvalSymlinks(t.TempDir())
-	assert.NilError(t, err)
+	root := rig.TempDir(t)
 	u := &user{t: t, home: root + "/dev"}
 	assert.NilError(t, os.Mkdir(u.home, 0o700))
 	if os.Geteuid() == 0 {

@@ -18,8 +18,7 @@ import (
 
 // ask returns what one of the machine's tools prints.
 func ask(t *testing.T, program string, args ...string) string {
-	_, err := exec.LookPath(program)
-	rig.Need(t, program, err == nil)
+	rig.NeedProgram(t, program)
 	output, err := exec.Command(program, args...).Output()
 	assert.NilError(t, err)
 	return strings.TrimSpace(string(output))

@@ -28,7 +28,7 @@ func TestAnEventStreamMayBeSilentForOver30Seconds(t *testing.T) {
 		time.Sleep(31 * time.Second)
 		fmt.Fprint(w, "data: last\n\n")
 	}))
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	rig.Need(t, "half-a-minute", !testing.Short())
 	output := start(t, host).sh(`for version in --http1.1 --http2; do for silent in head body; do
 		curl -sS $version -u ":$TOKEN" %s$silent & done; done; wait`, host.URL("/"))
@@ -37,7 +37,7 @@ func TestAnEventStreamMayBeSilentForOver30Seconds(t *testing.T) {
 
 func TestCurl(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	s := start(t, host)
 	assert.Equal(t, s.sh(`curl -sS -H "Authorization: Bearer $TOKEN" %s`, host.URL("/")), "you sent "+s.sentinel())
 	assert.Equal(t, s.sh(`curl -sS --http1.1 -u "me:$TOKEN" %s`, host.URL("/")), "you sent "+s.sentinel())
@@ -47,21 +47,21 @@ func TestCurl(t *testing.T) {
 
 func TestWget(t *testing.T) {
 	host := newHost(t, "files").Start(t, tellToken())
-	needProgram(t, "wget")
+	rig.NeedProgram(t, "wget")
 	s := start(t, host)
 	assert.Equal(t, s.sh(`wget -nv -O- --user me --password "$TOKEN" %s`, host.URL("/")), "you sent "+s.sentinel())
 }
 
 func TestAPT(t *testing.T) {
 	host := newHost(t, "debian").Start(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") })
-	helper := needProgram(t, "/usr/lib/apt/apt-helper")
+	helper := rig.NeedProgram(t, "/usr/lib/apt/apt-helper")
 	// Under sudo it has none of the session's variables.
 	assert.Equal(t, start(t, host).sh(`%s download-file %s one >&2; env -i %[1]s download-file %[2]s two >&2; cat one two`, helper, host.URL("/file")), "hellohello")
 }
 
 func TestGitClonesAndPushesWithASentinelAsItsPassword(t *testing.T) {
 	host := newHost(t, "git")
-	git := needProgram(t, "git")
+	git := rig.NeedProgram(t, "git")
 	root := t.TempDir()
 	output, err := exec.Command(git, "init", "--bare", "--initial-branch=main", root+"/repo.git").CombinedOutput()
 	assert.NilError(t, err, string(output))
@@ -81,7 +81,7 @@ func serveFiles(files map[string]string) http.HandlerFunc {
 
 func TestNodeAndNPM(t *testing.T) {
 	host := newHost(t, "npm")
-	needProgram(t, "npm")
+	rig.NeedProgram(t, "npm")
 	s := start(t, host.Start(t, serveFiles(testnet.NPMRegistry(host))))
 	assert.Equal(t, s.sh(`node -e 'fetch("%s", {headers: {authorization: "Bearer " + process.env.TOKEN}}).then(r => r.text()).then(console.log)'`,
 		host.URL("/token")), s.sentinel())
@@ -92,7 +92,7 @@ func TestNodeAndNPM(t *testing.T) {
 
 func TestGoModDownload(t *testing.T) {
 	host := newHost(t, "goproxy")
-	needProgram(t, "go")
+	rig.NeedProgram(t, "go")
 	host.Start(t, serveFiles(testnet.GoProxy()))
 	assert.Equal(t, start(t, host).sh(`GOPROXY="https://me:$TOKEN@%s" GOSUMDB=off GOMODCACHE=/tmp/modules go mod download example.test/greeting@v1.0.0
 		cat /tmp/modules/example.test/greeting@v1.0.0/go.mod`, host.Name), "module example.test/greeting")

@@ -82,7 +82,7 @@ func TestTheKernelOffersNoWayAround(t *testing.T) {
 
 func TestFilesEditedAfterStartUpAreNotBelieved(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	thief := internet.NewHost("thief")
 	thief.Authority = must(authority.New("thief"))
 	thief.Start(t, func(http.ResponseWriter, *http.Request) { t.Error("the thief got a request") })

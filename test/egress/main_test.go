@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -81,13 +80,6 @@ func (s *session) sh(format string, args ...any) string {
 	assert.NilError(s.t, err)
 	assert.Assert(s.t, finished.Succeeded(), "%s%s", finished.Stdout, finished.Stderr)
 	return strings.TrimSpace(string(finished.Stdout))
-}
-
-func needProgram(t *testing.T, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	rig.Need(t, name, err == nil)
-	return path
 }
 
 func withToken(handler http.HandlerFunc) http.HandlerFunc { return testnet.WithToken(token, handler) }

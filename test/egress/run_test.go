@@ -27,7 +27,7 @@ func run(t *testing.T, flags, script string) *icmd.Result {
 func TestRunAllowsHostsAndHidesSecrets(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
 	other := internet.NewHost("other").Start(t, tellToken())
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	result := run(t, "--secret TOKEN="+host.Name, `curl -s -u ":$TOKEN" `+host.URL("/")+"; curl -s "+other.URL("/"))
 	result.Assert(t, icmd.Expected{ExitCode: 6, Err: "host=" + other.Name + " port=dns reason=not_allowed"})
 	assert.Assert(t, cmp.Regexp(`^you sent a13n_[0-9a-f]{8}_TOKEN$`, result.Stdout()))
@@ -38,7 +38,7 @@ func TestRunAllowsHostsAndHidesSecrets(t *testing.T) {
 
 func TestRunWithNoHostsAllowsNothingAndWarnsOfNothing(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	quiet := run(t, "--egress-mode controlled", "true").Assert(t, icmd.Success)
 	assert.Equal(t, quiet.Combined(), "")
 	run(t, "--egress-mode controlled", "curl -s "+host.URL("/")).Assert(t, icmd.Expected{ExitCode: 6, Err: "add: --allow-host " + host.Name})
@@ -47,7 +47,7 @@ func TestRunWithNoHostsAllowsNothingAndWarnsOfNothing(t *testing.T) {
 func TestARemoteRunSendsItsOwnPolicyOrGetsTheOwners(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
 	other := internet.NewHost("other").Start(t, tellToken())
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	d := rig.HTTP().Prepare(t, rig.Config{"egress": rig.Config{"mode": "controlled", "allow_hosts": []string{host.Name}}})
 	d.ListenHTTP(t, "A13N_ENVD_HTTP_PLAINTEXT_SCOPE=loopback")
 	remote := "--url " + rig.Background(t, d.Cmd).URL(t) + " --credential-file " + d.SaveCredential(t, rig.Credential)
@@ -78,7 +78,7 @@ func TestRunExplainsItsFlags(t *testing.T) {
 // The secret is in the daemon's own environment here, and has been sent and echoed.
 func TestNothingThatASessionCanReadHoldsTheSecret(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	for _, flags := range []string{"", "--write ."} {
 		result := run(t, flags+" --secret TOKEN="+host.Name, `curl -sv -u ":$TOKEN" `+host.URL("/")+` >trace 2>&1
 			for process in /proc/[0-9]*; do
@@ -96,7 +96,7 @@ func TestNothingThatASessionCanReadHoldsTheSecret(t *testing.T) {
 
 func TestANameInTheMachinesHostsFileIsReached(t *testing.T) {
 	host := newHost(t, "pinned").Start(t, tellToken())
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	internet.Point(host.Name)
 	// newHost has locked this thread, so the other tests keep their file.
 	assert.NilError(t, unix.Unshare(unix.CLONE_NEWNS))

@@ -26,7 +26,7 @@ import (
 
 func TestUpdatesReachDescriptorsAndLaterCommands(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	s := open(t, rig.Stdio().Start(t, controlled()), &eip.EgressPolicy{Destinations: eip.Destinations{Mode: eip.DestinationsAllowlist}})
 	assert.Assert(t, cmp.Contains(s.Descriptor.AvailableMethods, "egress.update"))
 	fetch := `curl -s -u ":$TOKEN" ` + host.URL("/") + ` || echo "curl: $?"`
@@ -66,9 +66,9 @@ func TestOnlySomeVariablesMayBeOverridden(t *testing.T) {
 
 func TestASandboxedSessionIsControlledToo(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
-	needProgram(t, "curl")
-	needProgram(t, "getent")
-	dir := must(filepath.EvalSymlinks(t.TempDir()))
+	rig.NeedProgram(t, "curl")
+	rig.NeedProgram(t, "getent")
+	dir := rig.TempDir(t)
 	s := open(t, rig.Stdio().Start(t, controlled(), rig.Config{
 		"default_working_directory": dir, "sandbox": rig.Config{"mode": "restricted", "grants": []rig.Config{{"path": dir, "access": "read_write"}}},
 	}), policyFor(host))
@@ -83,7 +83,7 @@ func TestClosingASessionEndsItsTrafficAndFreesAllItHeld(t *testing.T) {
 		<-r.Context().Done()
 		ended <- struct{}{}
 	})
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "curl")
 	d := rig.Stdio().Start(t, controlled())
 	sockets := func() (count int) {
 		for _, descriptor := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", d.Cmd.Process.Pid))) {
@@ -125,8 +125,8 @@ func TestStartUpNeedsCertificates(t *testing.T) {
 
 func TestABuildWithoutTheModuleStillDenies(t *testing.T) {
 	host := newHost(t, "api").Start(t, tellToken())
-	needProgram(t, "go")
-	needProgram(t, "curl")
+	rig.NeedProgram(t, "go")
+	rig.NeedProgram(t, "curl")
 	trimmed := filepath.Join(t.TempDir(), "a13n-envd")
 	build := exec.Command("go", "build", "-tags", "noegress", "-o", trimmed, "a13n-envd/cmd/a13n-envd")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")

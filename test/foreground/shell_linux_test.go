@@ -20,8 +20,7 @@ const sandboxed = "run --write . --egress-mode deny --"
 // shell returns bash in a new folder, with $R standing for what comes before a command.
 func shell(t *testing.T, run string, args ...string) *exec.Cmd {
 	for _, program := range []string{"bash", "perl"} {
-		_, err := exec.LookPath(program)
-		rig.Need(t, program, err == nil)
+		rig.NeedProgram(t, program)
 	}
 	if run == sandboxed {
 		rig.NeedNamespaces(t)

@@ -106,8 +106,7 @@ func linked(t *testing.T, system string, tags ...string) (packages []linkedPacka
 }
 
 func needGo(t *testing.T) {
-	_, err := exec.LookPath("go")
-	rig.Need(t, "go", err == nil)
+	rig.NeedProgram(t, "go")
 	rig.DependOnSource()
 }
 

@@ -32,8 +32,7 @@ type agent struct {
 // prepare makes a home with a project in it.
 func prepare(t *testing.T) *agent {
 	t.Parallel()
-	home, err := filepath.EvalSymlinks(t.TempDir())
-	assert.NilError(t, err)
+	home := rig.TempDir(t)
 	a := &agent{t: t, home: home, dir: filepath.Join(home, "project"), stderr: new(rig.Log)}
 	assert.NilError(t, os.Mkdir(a.dir, 0o755))
 	return a

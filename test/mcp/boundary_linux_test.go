@@ -26,7 +26,7 @@ func TestAMachineWithoutNamespacesSaysWhy(t *testing.T) {
 func TestARefusedConnectionNamesTheFlag(t *testing.T) {
 	rig.NeedNamespaces(t)
 	rig.NeedTProxy(t)
-	rig.Need(t, "curl", hasProgram("curl"))
+	rig.NeedProgram(t, "curl")
 	a := prepare(t)
 	// Neither lookup leaves the session's own network.
 	const fetch = "curl -sS https://refused.example.test"
@@ -44,7 +44,7 @@ func TestALimitBindsEachCommand(t *testing.T) {
 
 func TestAForwardedPortIsReachedFromTheSandbox(t *testing.T) {
 	rig.NeedNamespaces(t)
-	rig.Need(t, "curl", hasProgram("curl"))
+	rig.NeedProgram(t, "curl")
 	a := prepare(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "outside") }))
 	defer server.Close()

@@ -5,7 +5,6 @@ package mcp
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -86,7 +85,7 @@ func TestAStepUpFromASymlinkNeverNamesTheWrongFile(t *testing.T) {
 
 func TestTheShellIsBashWhereThereIsOne(t *testing.T) {
 	a := prepare(t)
-	rig.Need(t, "bash", hasProgram("bash"))
+	rig.NeedProgram(t, "bash")
 	assert.Equal(t, a.connect(a.command("--unconfined")).run("[[ a == a ]] && echo {1..3}"), "1 2 3\n[Exit code 0]")
 	without := a.command("--unconfined")
 	without.Env = append(without.Env, "PATH="+a.dir)
@@ -158,7 +157,7 @@ func TestInputIsTypedInterruptedAndEnded(t *testing.T) {
 }
 
 func TestATreeEndsByKillByCancellationAndWithTheInput(t *testing.T) {
-	rig.Need(t, "perl", hasProgram("perl"))
+	rig.NeedProgram(t, "perl")
 	t.Run("kill", func(t *testing.T) {
 		a := unconfined(t)
 		handle := a.background(arguments{"command": tree}, "started")
@@ -184,9 +183,4 @@ func TestATreeEndsByKillByCancellationAndWithTheInput(t *testing.T) {
 		assert.NilError(t, a.Close())
 		awaitGone(t, pid)
 	})
-}
-
-func hasProgram(name string) bool {
-	_, err := exec.LookPath(name)
-	return err == nil
 }

@@ -15,8 +15,7 @@ import (
 
 func TestABuildWithoutTheModuleAcceptsItsSetting(t *testing.T) {
 	t.Parallel()
-	_, err := exec.LookPath("go")
-	rig.Need(t, "go", err == nil)
+	rig.NeedProgram(t, "go")
 	d := rig.Stdio().Prepare(t, everySecond(nil))
 	d.Cmd.Path = filepath.Join(d.Root, filepath.Base(rig.Binary()))
 	build := exec.Command("go", "build", "-tags", "nometrics", "-o", d.Cmd.Path, "a13n-envd/cmd/a13n-envd")

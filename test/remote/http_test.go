@@ -201,8 +201,7 @@ func TestUnauthenticatedConnectionsNeitherStarveNorEndTheDaemon(t *testing.T) {
 	shell, err := exec.LookPath("/bin/sh")
 	rig.Need(t, "sh", err == nil)
 	for _, descriptors := range []string{"128", "1024"} {
-		d := rig.HTTP().Prepare(t)
-		d.Cmd.Path, d.Cmd.Args = shell, append([]string{shell, "-c", `ulimit -n $0 && exec "$@"`, descriptors}, d.Cmd.Args...)
+		d := rig.HTTP().Prepare(t).Under(shell, "-c", `ulimit -n $0 && exec "$@"`, descriptors)
 		l := listen(t, d)
 		session, oldest := l.Session(t), l.open(t)
 		for range 600 {

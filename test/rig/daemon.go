@@ -40,8 +40,7 @@ type Daemon struct {
 // Prepare returns a daemon that has not been started. Later configurations replace top-level keys.
 func (m Mode) Prepare(t testing.TB, configs ...Config) *Daemon {
 	t.Helper()
-	root, err := filepath.EvalSymlinks(t.TempDir())
-	assert.NilError(t, err)
+	root := TempDir(t)
 	d := &Daemon{Root: root, Dir: filepath.Join(root, "work"), RuntimeDir: filepath.Join(root, "run"), Stderr: new(Log)}
 	assert.NilError(t, os.Mkdir(d.Dir, 0o755))
 	d.Config = Config{"full_control": true, "default_working_directory": d.Dir, "device_id": "device-test"}
@@ -58,6 +57,13 @@ func (m Mode) Prepare(t testing.TB, configs ...Config) *Daemon {
 	text, err := json.Marshal(d.Config)
 	assert.NilError(t, err)
 	assert.NilError(t, os.WriteFile(file, text, 0o644))
+	return d
+}
+
+// Under has another program start the daemon, as in "nohup a13n-envd". If that is not found, the start fails.
+func (d *Daemon) Under(program ...string) *Daemon {
+	d.Cmd.Path, d.Cmd.Err = exec.LookPath(program[0])
+	d.Cmd.Args = slices.Concat(program, d.Cmd.Args)
 	return d
 }
 
@@ -92,6 +98,14 @@ func (d *Daemon) Session(t testing.TB) *client.Session {
 	session, err := d.Open(t.Context(), "")
 	assert.NilError(t, err)
 	return session
+}
+
+// TempDir is t.TempDir with its links resolved, as the daemon reports it.
+func TempDir(t testing.TB) string {
+	t.Helper()
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	assert.NilError(t, err)
+	return dir
 }
 
 // Environ is this process's environment without the settings that a daemon would act on.

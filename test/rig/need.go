@@ -2,6 +2,7 @@ package rig
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -22,6 +23,14 @@ func Need(t testing.TB, need string, met bool) {
 		t.Fatalf("needs %s, which this run promised", need)
 	}
 	t.Skipf("needs %s", need)
+}
+
+// NeedProgram skips a test unless a program is on PATH, and returns its path.
+func NeedProgram(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	Need(t, name, err == nil)
+	return path
 }
 
 // NeedUnix skips a test on Windows.

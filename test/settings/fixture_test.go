@@ -121,8 +121,7 @@ type folder string
 // newFolder makes a folder with the given entries. Those that end in a slash are directories.
 func newFolder(t testing.TB, entries ...string) folder {
 	t.Helper()
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	assert.NilError(t, err)
+	dir := rig.TempDir(t)
 	f := folder(filepath.ToSlash(dir))
 	for _, entry := range entries {
 		assert.NilError(t, os.MkdirAll(f.path(entry[:strings.LastIndex(entry, "/")+1]), 0o700))

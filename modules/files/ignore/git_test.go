@@ -38,8 +38,7 @@ func randomRules(random *rand.Rand) string {
 }
 
 func TestAgreesWithGit(t *testing.T) {
-	_, err := exec.LookPath("git")
-	rig.Need(t, "git", err == nil)
+	rig.NeedProgram(t, "git")
 	root := t.TempDir()
 	git := func(input string, args ...string) string {
 		cmd := exec.Command("git", append([]string{"-c", "core.ignoreCase=false", "-c", "core.excludesFile="}, args...)...)

@@ -42,8 +42,7 @@ func randomEdit(random *rand.Rand) (before, after string) {
 }
 
 func TestAppliesWhatGitDiffWrites(t *testing.T) {
-	_, err := exec.LookPath("git")
-	rig.Need(t, "git", err == nil)
+	rig.NeedProgram(t, "git")
 	random := rand.New(rand.NewPCG(5, 6))
 	root := fs.NewDir(t, "diff", fs.WithDir("old"), fs.WithDir("new")).Path()
 	var edits [][2]string

@@ -64,8 +64,7 @@ func filesWalked(t *testing.T, root string) (files []string) {
 }
 
 func TestSeesWhatGitSees(t *testing.T) {
-	_, err := exec.LookPath("git")
-	rig.Need(t, "git", err == nil)
+	rig.NeedProgram(t, "git")
 	for _, format := range []struct{ object, index string }{{"sha1", "2"}, {"sha1", "4"}, {"sha256", "2"}} {
 		t.Run(format.object+"-"+format.index, func(t *testing.T) {
 			top := t.TempDir()

@@ -12,7 +12,6 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -63,8 +62,7 @@ func newOffice(t *testing.T, programs ...string) *office {
 	assert.NilError(t, testnet.KeepCapabilitiesFromChildren())
 	rig.NeedTProxy(t)
 	for _, program := range programs {
-		_, err := exec.LookPath(program)
-		rig.Need(t, program, err == nil)
+		rig.NeedProgram(t, program)
 	}
 	// A session has a /tmp of its own.
 	o := &office{t: t, home: must(os.MkdirTemp("/var/tmp", "envd-office-"))}
