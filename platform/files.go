@@ -90,6 +90,18 @@ type Files interface {
 	WidenPipe(f *os.File)
 }
 
+// OpenLocked opens a private file, making it if need be, and locks it until it is closed.
+func OpenLocked(system Files, path string, wait bool) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := system.Lock(f, wait); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
 // WithExecutable adds execute for the owner and for whoever may read, or clears it. Nil changes nothing.
 func WithExecutable(perm fs.FileMode, executable *bool) fs.FileMode {
 	switch {

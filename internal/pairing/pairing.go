@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"a13n-envd/internal/config"
 	"a13n-envd/internal/dial"
 	"a13n-envd/internal/state"
 )
@@ -157,10 +158,7 @@ func (r *Request) parse(body []byte) (a answer, err error) {
 
 // refusal explains a status, with the Host's own reason if that is safe to show.
 func (r *Request) refusal(status int, body []byte) error {
-	const (
-		maxBodyBytes, maxReasonCodeBytes, maxMessageBytes = 4 << 10, 128, 512
-		codeCharacters                                    = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
-	)
+	const maxBodyBytes, maxReasonCodeBytes, maxMessageBytes = 4 << 10, 128, 512
 	var parsed struct {
 		Error struct {
 			Code    string `json:"code"`
@@ -169,7 +167,7 @@ func (r *Request) refusal(status int, body []byte) error {
 	}
 	reason, advice := "", ""
 	if given := &parsed.Error; len(body) <= maxBodyBytes && json.Unmarshal(body, &parsed) == nil &&
-		given.Code != "" && len(given.Code) <= maxReasonCodeBytes && strings.Trim(given.Code, codeCharacters) == "" &&
+		config.IsWord(given.Code, "_") && len(given.Code) <= maxReasonCodeBytes &&
 		len(given.Message) <= maxMessageBytes && printable(given.Message) {
 		reason = strings.ReplaceAll(fmt.Sprintf(" (%s: %s)", given.Code, given.Message), r.Credential, "[credential]")
 	}

@@ -41,7 +41,7 @@ func deviceID(system platform.OS, path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return "", errors.New("it is not a regular file")
 	}
-	f, err := openLocked(system, path, true)
+	f, err := platform.OpenLocked(system, path, true)
 	if err != nil {
 		return "", err
 	}
@@ -67,7 +67,7 @@ func deviceID(system platform.OS, path string) (string, error) {
 // prepareStateDir makes dir private, unless it also serves others, as /tmp or a home directory would.
 func prepareStateDir(system platform.OS, dir string) error {
 	entries, _ := os.ReadDir(dir)
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != identityName && !isFileManagers(e) }) {
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != identityName && !leftByFileManager(e) }) {
 		return nil
 	}
 	return system.PrivateDir(dir)

@@ -49,7 +49,7 @@ func openRuntime(system platform.OS, dir string) (*Runtime, error) {
 	if err := system.PrivateDir(dir); err != nil {
 		return nil, err
 	}
-	lock, err := openLocked(system, filepath.Join(dir, lockName), false)
+	lock, err := platform.OpenLocked(system, filepath.Join(dir, lockName), false)
 	if errors.Is(err, platform.ErrLocked) {
 		return nil, fmt.Errorf("it is %w; stop that daemon, or give this one a directory of its own", err)
 	} else if err != nil {
@@ -99,7 +99,7 @@ func generations(dir string) ([]string, error) {
 		name := entry.Name()
 		suffix, isGeneration := strings.CutPrefix(name, generationPrefix)
 		switch {
-		case name == lockName && entry.Type().IsRegular(), isFileManagers(entry):
+		case name == lockName && entry.Type().IsRegular(), leftByFileManager(entry):
 		case isGeneration && entry.IsDir() && (used || isRandomHex(suffix)):
 			found = append(found, filepath.Join(dir, name))
 		default:
@@ -109,8 +109,8 @@ func generations(dir string) ([]string, error) {
 	return found, nil
 }
 
-// isFileManagers reports a file that the Finder or Explorer leaves in a folder that someone has looked at.
-func isFileManagers(entry fs.DirEntry) bool {
+// leftByFileManager reports a file that the Finder or Explorer leaves in a folder that someone has looked at.
+func leftByFileManager(entry fs.DirEntry) bool {
 	name := entry.Name()
 	// On a volume without extended attributes, macOS keeps those of "a" in "._a".
 	return entry.Type().IsRegular() && (slices.Contains([]string{".DS_Store", "desktop.ini", "Thumbs.db"}, name) || strings.HasPrefix(name, "._"))
@@ -123,18 +123,6 @@ func removeGenerations(system platform.Files, dir string) error {
 		err = errors.Join(err, system.RemoveAll(path))
 	}
 	return err
-}
-
-// openLocked opens a private file, making it if need be, and locks it until it is closed.
-func openLocked(system platform.OS, path string, wait bool) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := system.Lock(f, wait); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
 }
 
 const randomBytes = 16

@@ -104,22 +104,14 @@ func writeLines(file *os.File, lines []byte, offset int64) (int, error) {
 
 // lock keeps other daemons out until the file is closed.
 func (f *files) lock() (*os.File, error) {
-	open := func() (*os.File, error) {
-		return os.OpenFile(filepath.Join(f.dir, lockName), os.O_RDWR|os.O_CREATE, 0o600)
+	path := filepath.Join(f.dir, lockName)
+	if lock, err := platform.OpenLocked(f.system, path, true); !errors.Is(err, fs.ErrNotExist) {
+		return lock, err
 	}
-	lock, err := open()
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = f.system.PrivateDir(f.dir); err == nil {
-			lock, err = open()
-		}
-	}
-	if err != nil {
+	if err := f.system.PrivateDir(f.dir); err != nil {
 		return nil, err
 	}
-	if err := f.system.Lock(lock, true); err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	return lock, nil
+	return platform.OpenLocked(f.system, path, true)
 }
 
 // openNewest opens the file to append to, which it begins if the last is full.

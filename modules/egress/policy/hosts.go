@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/netip"
 	"strings"
+
+	"a13n-envd/internal/config"
 )
 
 // The ports on which the daemon reads the traffic to a name.
@@ -42,15 +44,11 @@ func Name(text string) (string, bool) {
 		return "", false
 	}
 	for label := range strings.SplitSeq(text, ".") {
-		if label == "" || len(label) > maxLabelBytes || label[0] == '-' || label[len(label)-1] == '-' || strings.ContainsFunc(label, notInLabel) {
+		if !config.IsWord(label, "-_") || len(label) > maxLabelBytes || label[0] == '-' || label[len(label)-1] == '-' {
 			return "", false
 		}
 	}
 	return strings.ToLower(text), true
-}
-
-func notInLabel(r rune) bool {
-	return r != '-' && r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
 }
 
 // parsePattern normalises a name, or a wildcard for the names below one.

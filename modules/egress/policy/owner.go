@@ -178,8 +178,7 @@ func (o *Owner) admits(to Destination) bool {
 // Grants reports whether a destination may have this private address. A nil Owner grants none.
 func (o *Owner) Grants(to Destination, address netip.Addr) bool {
 	return o != nil && Private(address) &&
-		(o.private.admits(to) || o.private.admits(Destination{Address: address, Port: to.Port}) ||
-			slices.ContainsFunc(o.ranges, func(p netip.Prefix) bool { return p.Contains(address) }))
+		(o.private.admits(to) || o.private.admits(Destination{Address: address, Port: to.Port}) || within(o.ranges, address))
 }
 
 // narrow returns the part of a Host's list that the owner allows.
@@ -191,7 +190,7 @@ func (o *Owner) narrow(asked *hostList) hostList {
 		}
 	}
 	for _, r := range asked.rules {
-		if o.allowed.anyName && r.Name != "" || slices.ContainsFunc(o.ranges, func(p netip.Prefix) bool { return p.Contains(r.Address) }) {
+		if o.allowed.anyName && r.Name != "" || within(o.ranges, r.Address) {
 			both.rules = append(both.rules, r)
 			continue
 		}
