@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -103,3 +104,19 @@ func TestCallsEndWhenTheDaemonDies(t *testing.T) {
 		assert.ErrorIs(t, err, client.ErrClosed)
 	})
 }
+
+func TestOutputThatIsCutOffNeverPassesForComplete(t *testing.T) {
+	rig.Each(t, func(t *testing.T, mode rig.Mode) {
+		d := mode.Start(t)
+		d.MayFail = true
+		process, err := d.Session(t).Start(t.Context(), rig.Probe("bytes=1", "hang"))
+		assert.NilError(t, err)
+		_, err = io.Copy(killer{d.Cmd.Process}, process.Stdout(t.Context()))
+		assert.ErrorIs(t, err, client.ErrClosed)
+	})
+}
+
+// killer kills a process when it is written to.
+type killer struct{ process *os.Process }
+
+func (k killer) Write(p []byte) (int, error) { return len(p), k.process.Kill() }

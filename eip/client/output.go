@@ -62,8 +62,5 @@ func (r *outputReader) WriteTo(w io.Writer) (total int64, err error) {
 			return total, err
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return total, err
+	return total, unlessEOF(err)
 }
