@@ -25,7 +25,7 @@ const (
 	greetingTimeout = 2 * time.Second
 )
 
-// final marks an error that no further attempt could change.
+// final marks an error after which no further attempt is made.
 type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
@@ -52,7 +52,8 @@ func (d *Device) retry(ctx context.Context, repeatable bool, try func() error) e
 		}
 		switch {
 		case errors.Is(err, eip.Busy) && d.BusyTimeout > 0 && time.Since(waitingSince) > d.BusyTimeout:
-			return err
+			// Or a Retry around this call would begin the wait again.
+			return final{err}
 		case errors.Is(err, eip.Busy):
 			failingSince = time.Time{}
 		case !repeatable || !d.canReconnect(err):

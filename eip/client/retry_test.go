@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/assert"
 
@@ -67,4 +68,18 @@ func TestAWaitSaysWhyAndEndsWithItsContext(t *testing.T) {
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorContains(t, err, "max_processes")
 	assert.ErrorIs(t, context.Cause(ctx), eip.Busy)
+}
+
+func TestATransferGivesUpAfterTheBusyTimeout(t *testing.T) {
+	t.Parallel()
+	d := rig.Stdio().Start(t, rig.Limits(rig.Config{"max_concurrent_file_transfers": 1}))
+	// Longer than a second, after which an attempt counts as one that got somewhere.
+	d.NoRetry, d.BusyTimeout = false, 1100*time.Millisecond
+	s := d.Session(t)
+	rig.Must(t, s, eip.FileOpenWriter, eip.OpenWriterParams{Path: s.Path("first"), Mode: eip.WriteUpsert})
+
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	assert.ErrorIs(t, s.WriteFile(ctx, s.Path("second"), nil), eip.Busy)
+	assert.NilError(t, ctx.Err(), "the write waited until its context ended")
 }

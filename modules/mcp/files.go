@@ -23,11 +23,10 @@ func (s *server) writeFile(ctx context.Context, a writeArguments) (string, error
 	if err != nil {
 		return "", err
 	}
-	upload := func() error { return s.Session.WriteFile(ctx, path, []byte(a.Content)) }
-	err = s.Session.Retry(ctx, upload)
+	err = s.Session.WriteFile(ctx, path, []byte(a.Content))
 	if errors.Is(err, eip.NotFoundOrDenied) {
 		if _, err = client.Call(ctx, s.Session, eip.FileMkdir, eip.FileMkdirParams{Path: parent(path), Parents: true, ExistOK: true}); err == nil {
-			err = s.Session.Retry(ctx, upload)
+			err = s.Session.WriteFile(ctx, path, []byte(a.Content))
 		}
 	}
 	if err != nil {
