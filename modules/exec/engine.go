@@ -82,7 +82,6 @@ type session struct {
 	engine    *engine
 	quotas    quotas
 	inherited func() []string
-	policy    func() *policy
 
 	// Guarded by the engine's lock.
 	commands map[eip.ID]*command
@@ -91,7 +90,6 @@ type session struct {
 }
 
 func (e *engine) open(_ context.Context, scope *registry.Session, _ *eip.SessionOpenParams) (registry.State, error) {
-	inherited := sync.OnceValue(func() []string { return scope.Executor.Environ(e.inheritable) })
 	return &session{
 		Session: scope,
 		engine:  e,
@@ -101,8 +99,7 @@ func (e *engine) open(_ context.Context, scope *registry.Session, _ *eip.Session
 			objects: e.quotas.objects.Session("max_spool_objects", e.limits.SpoolObjects.Session),
 			bytes:   e.quotas.bytes.Session("max_spool_bytes", e.limits.SpoolBytes.Session),
 		},
-		inherited: inherited,
-		policy:    sync.OnceValue(func() *policy { return e.policy.inSession(scope.Device, inherited()) }),
+		inherited: sync.OnceValue(func() []string { return scope.Executor.Environ(e.inheritable) }),
 		commands:  map[eip.ID]*command{},
 		streams:   map[eip.ID]*stream{},
 	}, nil

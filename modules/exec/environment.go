@@ -2,6 +2,7 @@ package exec
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -46,6 +47,16 @@ func (e environment) set(name, value string) { e.entries[e.key(name)] = name + "
 
 func (e environment) list() []string { return slices.Sorted(maps.Values(e.entries)) }
 
+// searchPath returns the folders of PATH, as absolute paths.
+func (e environment) searchPath() (dirs []string) {
+	for _, dir := range filepath.SplitList(e.get("PATH")) {
+		if absolute, err := config.Absolute(dir); err == nil {
+			dirs = append(dirs, absolute)
+		}
+	}
+	return dirs
+}
+
 // inheritable returns what commands may get of the daemon's own environment. Names and values can be any bytes.
 func inheritable(device *registry.Device) []string {
 	env := newEnvironment(device.OS, device.Config.Environ)
@@ -67,26 +78,24 @@ func configuresTelemetry(name string) bool {
 	}, name)
 }
 
-// environ lays the policy's variables, the session's and the request's over the inherited ones.
-func (s *session) environ(policy map[string]string, request *eip.Environment) (environment, error) {
-	provided := s.Variables()
-	env := newEnvironment(s.OS, s.inherited())
-	if err := env.checkRequest(request, provided); err != nil {
-		return env, err
+// overlay lays the policy's variables, the session's and the request's over the inherited ones.
+func (e environment) overlay(policy map[string]string, provided []registry.Variable, request *eip.Environment) error {
+	if err := e.checkRequest(request, provided); err != nil {
+		return err
 	}
 	for name, value := range policy {
-		env.set(name, value)
+		e.set(name, value)
 	}
 	for _, variable := range provided {
-		env.set(variable.Name, variable.Value)
+		e.set(variable.Name, variable.Value)
 	}
 	for _, name := range request.Unset {
-		delete(env.entries, env.key(name))
+		delete(e.entries, e.key(name))
 	}
 	for name, value := range request.Set {
-		env.set(name, value)
+		e.set(name, value)
 	}
-	return env, nil
+	return nil
 }
 
 // checkRequest limits only what the request names. How much is inherited is not the Host's doing.
@@ -104,9 +113,9 @@ func (e environment) checkRequest(request *eip.Environment, provided []registry.
 			return err
 		}
 	}
-	if count > MaxVariables || size > MaxEnvironmentBytes {
+	if count > maxVariables || size > maxEnvironmentBytes {
 		return eip.Invalid("request.environment", eip.DetailOutOfRange,
-			"names %d variables of %d bytes; the most is %d of %d bytes", count, size, MaxVariables, MaxEnvironmentBytes)
+			"names %d variables of %d bytes; the most is %d of %d bytes", count, size, maxVariables, maxEnvironmentBytes)
 	}
 	return nil
 }

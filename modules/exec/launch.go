@@ -63,12 +63,12 @@ func (s *session) launch(ctx context.Context, request *eip.CommandRequest, l *la
 
 // prepare makes every check that needs no file system.
 func (s *session) prepare(request *eip.CommandRequest, l *launch) (budget, error) {
-	variables, err := s.policy().choose(s.OS, &request.Command, l)
+	env := newEnvironment(s.OS, s.inherited())
+	variables, err := s.engine.policy.choose(s.OS, env, &request.Command, l)
 	if err != nil {
 		return budget{}, err
 	}
-	env, err := s.environ(variables, &request.Environment)
-	if err != nil {
+	if err := env.overlay(variables, s.Variables(), &request.Environment); err != nil {
 		return budget{}, err
 	}
 	if l.Terminal != (platform.TerminalSize{}) && env.get("TERM") == "" {

@@ -8,7 +8,6 @@ import (
 
 	"a13n-envd/eip"
 	"a13n-envd/internal/config"
-	"a13n-envd/internal/registry"
 	"a13n-envd/internal/wire"
 	"a13n-envd/platform"
 )
@@ -17,10 +16,10 @@ const defaultScriptMax = 1 << 20
 
 // policy says what a request may run.
 type policy struct {
-	// roots are searched for a program that is asked for by name.
-	roots []string
-	// restricted keeps a link in a root from leading out of it, and makes the roots the command's PATH.
+	// restricted has a name looked up only in the roots, which no link may lead out of and which become the
+	// command's PATH. Otherwise it is looked up on the PATH that the session inherits, as in its scripts.
 	restricted bool
+	roots      []string
 	profiles   []ShellProfile // sorted by id
 }
 
@@ -31,33 +30,14 @@ func profilesPolicy(settings *Settings) *policy {
 }
 
 func fullControlPolicy(cfg *config.Config, system platform.OS) (*policy, error) {
-	roots := searchPath(system, cfg.Environ)
-	shell, err := system.DefaultShell(roots)
+	shell, err := system.DefaultShell(newEnvironment(system, cfg.Environ).searchPath())
 	if err != nil {
 		return nil, err
 	}
-	return &policy{roots: roots, profiles: []ShellProfile{{
+	return &policy{profiles: []ShellProfile{{
 		ID: string(eip.DefaultProfile), DisplayName: shell.DisplayName,
 		Executable: shell.Path, FixedArguments: shell.Arguments, MaxScriptBytes: defaultScriptMax,
 	}}}, nil
-}
-
-func searchPath(system platform.OS, environ []string) (roots []string) {
-	for _, dir := range filepath.SplitList(newEnvironment(system, environ).get("PATH")) {
-		if absolute, err := config.Absolute(dir); err == nil {
-			roots = append(roots, absolute)
-		}
-	}
-	return roots
-}
-
-// inSession returns the policy of a session that may inherit another PATH than the daemon's, so that a name
-// means the same program as it does in that session's scripts.
-func (p *policy) inSession(device *registry.Device, inherited []string) *policy {
-	if p.restricted || !device.Sandbox.Developer && len(device.Sandbox.Env) == 0 {
-		return p
-	}
-	return &policy{roots: searchPath(device.OS, inherited), profiles: p.profiles}
 }
 
 func (p *policy) describeProfiles() []eip.ShellProfile {
@@ -72,7 +52,7 @@ func (p *policy) describeProfiles() []eip.ShellProfile {
 }
 
 // choose fills in what is to run, and returns the variables that the policy lays over the inherited ones.
-func (p *policy) choose(system platform.OS, command *eip.Command, l *launch) (map[string]string, error) {
+func (p *policy) choose(system platform.OS, inherited environment, command *eip.Command, l *launch) (map[string]string, error) {
 	if command.Kind == eip.CommandShell {
 		return p.chooseShell(command, l)
 	}
@@ -87,16 +67,16 @@ func (p *policy) choose(system platform.OS, command *eip.Command, l *launch) (ma
 			return nil, eip.Invalid("request.command.executable_spec.name", eip.DetailInvalidValue,
 				`must be a plain file name, without / \ or :; to give a path, use the kind "path"`)
 		}
-		l.Program = program{Name: wanted.Name, Roots: pack(p.roots), Restricted: p.restricted}
-		if !p.restricted {
-			l.Program.Name = system.ExecutableName(wanted.Name)
+		if p.restricted {
+			l.Program = program{Name: wanted.Name, Roots: pack(p.roots), Restricted: true}
+		} else {
+			l.Program = program{Name: system.ExecutableName(wanted.Name), Roots: pack(inherited.searchPath())}
 		}
 	}
-	if l.Words != nil {
-		return p.withSearchPath(nil, p.roots), nil
+	if l.Words == nil {
+		l.Arguments = command.Arguments
 	}
-	l.Arguments = command.Arguments
-	return p.withSearchPath(nil, p.roots), checkArguments(command.Arguments)
+	return p.withSearchPath(nil, p.roots), checkArguments(l.Arguments)
 }
 
 func (p *policy) chooseShell(command *eip.Command, l *launch) (map[string]string, error) {
@@ -141,9 +121,9 @@ func checkArguments(arguments []string) error {
 			return eip.Invalid(field, eip.DetailInvalidValue, "must not hold a NUL")
 		}
 	}
-	if len(arguments) > MaxArguments || size > MaxArgumentBytes {
+	if len(arguments) > maxArguments || size > maxArgumentBytes {
 		return eip.Invalid(field, eip.DetailOutOfRange, "are %d of %d bytes; the most is %d of %d bytes",
-			len(arguments), size, MaxArguments, MaxArgumentBytes)
+			len(arguments), size, maxArguments, maxArgumentBytes)
 	}
 	return nil
 }

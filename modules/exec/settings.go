@@ -15,10 +15,10 @@ const maxProfileIDBytes = 128
 
 // The limits of a command's arguments and environment, in a shell profile and in a request alike.
 const (
-	MaxArguments        = 1024
-	MaxArgumentBytes    = 1 << 20
-	MaxVariables        = 1024
-	MaxEnvironmentBytes = 2 << 20
+	maxArguments        = 1024
+	maxArgumentBytes    = 1 << 20
+	maxVariables        = 1024
+	maxEnvironmentBytes = 2 << 20
 )
 
 // Settings say what Hosts may run: anything, or what the operator has listed.
@@ -146,7 +146,7 @@ func checkFixedArguments(arguments []string) ([]string, error) {
 	for _, argument := range arguments {
 		size += len(argument)
 	}
-	return arguments, config.CheckSize(len(arguments), MaxArguments, size, MaxArgumentBytes)
+	return arguments, config.CheckSize(len(arguments), maxArguments, size, maxArgumentBytes)
 }
 
 func checkBaseEnvironment(variables map[string]string) (map[string]string, error) {
@@ -154,7 +154,7 @@ func checkBaseEnvironment(variables map[string]string) (map[string]string, error
 	for name, text := range variables {
 		size += len(name) + len(text)
 	}
-	return variables, config.CheckSize(len(variables), MaxVariables, size, MaxEnvironmentBytes)
+	return variables, config.CheckSize(len(variables), maxVariables, size, maxEnvironmentBytes)
 }
 
 func checkVariableName(name string) error {
