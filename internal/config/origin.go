@@ -14,6 +14,9 @@ func (c *Config) Has(name string) bool {
 // IsNull reports whether the highest layer that names the setting gives null.
 func (c *Config) IsNull(name string) bool { return c.given[name] != nil && !c.Has(name) }
 
+// IsTrue reports whether that layer gives true. It is for a part that depends on another's setting.
+func (c *Config) IsTrue(name string) bool { return c.Has(name) && c.given[name].raw.Kind() == 't' }
+
 // Withdraw forgets a value that only Input.Base gave, and reports whether there was one.
 func (c *Config) Withdraw(name string) bool {
 	fromBase := c.Has(name) && c.given[name].layer == baseLayer

@@ -147,3 +147,10 @@ func Explain(err error) string {
 func Loopback(name string) bool {
 	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()
 }
+
+// Reset closes a connection so that its peer sees an error, and not the end of the data.
+func Reset(conn *net.TCPConn) {
+	// It fails only if the connection is closed already.
+	_ = conn.SetLinger(0)
+	conn.Close()
+}

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"net"
 	"os"
-	"slices"
 
 	"a13n-envd/eip"
-	"a13n-envd/internal/config"
 	"a13n-envd/internal/confine"
 	"a13n-envd/internal/dial"
 	"a13n-envd/internal/events"
@@ -70,16 +68,12 @@ func (s *session) hasOwnNetwork() bool {
 	return eip.EgressMode(s.Sandbox.EgressMode) != eip.EgressInherit
 }
 
-func (s *session) hasFullControl() bool {
-	return slices.ContainsFunc(s.Config.Changes(), func(c config.Change) bool { return c.Name == "full_control" && c.Value == "true" })
-}
-
 // inside returns the session's loopback, listening on the forwarded ports. It lasts until ctx ends.
 func (s *session) inside(ctx context.Context, p *eip.PortsOpenParams) (*loopback, error) {
 	switch {
 	case s.hasOwnNetwork() && !s.OS.Abilities().NetworkNamespaces:
 		return nil, eip.Errorf(eip.Unsupported, "on this system a session that is cut off from the network has no ports at all")
-	case !s.hasOwnNetwork() && !s.hasFullControl():
+	case !s.hasOwnNetwork() && !s.Config.IsTrue("full_control"):
 		// With full control, a command could do the same.
 		return nil, eip.Errorf(eip.Denied, "the session's ports are the device's own, which only a client with full_control may use")
 	}

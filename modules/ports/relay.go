@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/libp2p/go-yamux/v5"
+
+	"a13n-envd/internal/dial"
 )
 
 // resetDelay is how long one direction of a connection may go on after the other has failed. A server that
@@ -115,8 +117,7 @@ func hangUp(c conn, whole bool) {
 func reset(c conn) {
 	switch c := c.(type) {
 	case *net.TCPConn:
-		_ = c.SetLinger(0)
-		c.Close()
+		dial.Reset(c)
 	case *yamux.Stream:
 		_ = c.Reset()
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"a13n-envd/internal/dial"
 	"a13n-envd/modules/egress/policy"
 )
 
@@ -48,7 +49,7 @@ func (g *Gateway) dialStream(to policy.Destination) (*stream, error) {
 		bare = secured.NetConn()
 	}
 	tcp := bare.(*net.TCPConn)
-	stop := context.AfterFunc(lifetime, func() { reset(tcp) })
+	stop := context.AfterFunc(lifetime, func() { dial.Reset(tcp) })
 	return &stream{Conn: conn, tcp: tcp, release: func() { stop(); release() }}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 
+	"a13n-envd/internal/dial"
 	"a13n-envd/modules/egress/policy"
 )
 
@@ -89,9 +90,9 @@ type stream struct {
 
 // admitCommand takes over a command's connection, and aborts it if it is refused.
 func (g *Gateway) admitCommand(conn *net.TCPConn, to policy.Destination) (*stream, error) {
-	l := &link{kind: fromCommand, to: to, abort: func() { reset(conn) }}
+	l := &link{kind: fromCommand, to: to, abort: func() { dial.Reset(conn) }}
 	if err := g.admit(l); err != nil {
-		reset(conn)
+		dial.Reset(conn)
 		return nil, err
 	}
 	return &stream{Conn: conn, tcp: conn, release: func() { g.release(l) }}, nil
@@ -108,12 +109,5 @@ func (s *stream) CloseWrite() error { return s.Conn.(interface{ CloseWrite() err
 // Abort implements proxy.Conn.
 func (s *stream) Abort() {
 	s.release()
-	reset(s.tcp)
-}
-
-// reset closes a connection so that its peer sees an error, and not the end of the data.
-func reset(conn *net.TCPConn) {
-	// It fails only if the connection is closed already.
-	_ = conn.SetLinger(0)
-	conn.Close()
+	dial.Reset(s.tcp)
 }
