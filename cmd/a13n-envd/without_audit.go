@@ -11,17 +11,15 @@ import (
 
 // auditModule refuses to start if a trail was asked for. A command's own default is not asking.
 func auditModule() registry.Module {
+	const help = "left out of this build"
 	var on, required bool
-	flag := func(name, key string, value bool) config.Shorthand {
-		return config.Shorthand{Flag: name, Help: "left out of this build", Expand: func(string) (any, error) { return config.Members{key: value}, nil }}
-	}
 	return registry.Module{
 		Name: "audit", Omitted: true,
 		Settings: []config.Setting{
 			{Key: "audit", Variable: "AUDIT", Traits: config.Nullable, Field: config.Boolean().Into(&on),
-				Shorthands: []config.Shorthand{flag("audit", "audit", true), flag("no-audit", "audit", false)}},
+				Shorthands: []config.Shorthand{config.Switch("audit", "audit", true, help), config.Switch("no-audit", "audit", false, help)}},
 			{Key: "audit_required", Variable: "AUDIT_REQUIRED", Traits: config.Nullable, Field: config.Boolean().Into(&required),
-				Shorthands: []config.Shorthand{flag("require-audit", "audit_required", true)}},
+				Shorthands: []config.Shorthand{config.Switch("require-audit", "audit_required", true, help)}},
 			{Key: "audit_max_bytes", Traits: config.Nullable, Field: config.Integer[int64](1, 1<<40).Into(new(int64))},
 		},
 		Configure: func(device *registry.Device) error {

@@ -41,6 +41,11 @@ type Shorthand struct {
 	Expand func(argument string) (document any, err error)
 }
 
+// Switch returns a shorthand that takes no argument, and gives a top-level key a value.
+func Switch(flag, key string, value bool, help string) Shorthand {
+	return Shorthand{Flag: flag, Help: help, Expand: func(string) (any, error) { return Members{key: value}, nil }}
+}
+
 // Members is a JSON object in what Expand returns.
 type Members = map[string]any
 

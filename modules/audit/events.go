@@ -40,7 +40,7 @@ func (a *auditor) record(id eip.ID, record *trail.Record) {
 		record.Daemon = a.name
 	}
 	if a.trail != nil {
-		a.trail.Add(record, !record.IsRoutine())
+		a.trail.Add(record)
 	}
 }
 

@@ -100,7 +100,7 @@ func (a *auditor) openTrail() (err error) {
 	}
 	a.dir = trail.Dir(stateDir)
 	a.trail = trail.NewWriter(a.device.OS, a.dir, a.maxBytes, a.name, a.log)
-	a.trail.Add(&trail.Record{Type: trail.DaemonStart, Daemon: a.name, Program: &a.program}, true)
+	a.trail.Add(&trail.Record{Type: trail.DaemonStart, Daemon: a.name, Program: &a.program})
 	if a.required {
 		return a.flush(requiredWait)
 	}
@@ -121,7 +121,7 @@ func (a *auditor) stop(context.Context) error {
 	if a.trail == nil {
 		return nil
 	}
-	a.trail.Add(&trail.Record{Type: trail.DaemonStop, Daemon: a.name}, true)
+	a.trail.Add(&trail.Record{Type: trail.DaemonStop, Daemon: a.name})
 	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 	defer cancel()
 	err := a.trail.Close(ctx)

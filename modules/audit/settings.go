@@ -14,21 +14,18 @@ type settings struct {
 }
 
 func (s *settings) rows() []config.Setting {
-	set := func(flag, key string, value bool, help string) config.Shorthand {
-		return config.Shorthand{Flag: flag, Help: help, Expand: func(string) (any, error) { return config.Members{key: value}, nil }}
-	}
 	return []config.Setting{
 		{Key: "audit", Variable: "AUDIT", Traits: config.Nullable,
 			Field: config.Boolean().Into(&s.on),
 			Help:  "keep a trail of what sessions do; by default on for connect, mcp, HTTP and reverse WebSocket",
 			Shorthands: []config.Shorthand{
-				set("audit", "audit", true, "keep a trail of what sessions do, which a13n-envd log shows"),
-				set("no-audit", "audit", false, "keep no trail"),
+				config.Switch("audit", "audit", true, "keep a trail of what sessions do, which a13n-envd log shows"),
+				config.Switch("no-audit", "audit", false, "keep no trail"),
 			}},
 		{Key: "audit_required", Variable: "AUDIT_REQUIRED", Default: "false", Traits: config.Nullable,
 			Field:      config.Boolean().Into(&s.required),
 			Help:       "keep a trail, and refuse work while it cannot be written",
-			Shorthands: []config.Shorthand{set("require-audit", "audit_required", true, "keep a trail, and refuse work while it cannot be written")}},
+			Shorthands: []config.Shorthand{config.Switch("require-audit", "audit_required", true, "keep a trail, and refuse work while it cannot be written")}},
 		{Key: "audit_max_bytes", Default: "268435456", Traits: config.Nullable,
 			Field: config.Integer[int64](8<<20, 1<<40).Into(&s.maxBytes),
 			Help:  "the size past which the trail's oldest records are deleted"},

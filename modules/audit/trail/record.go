@@ -133,8 +133,8 @@ func (r *Record) ChangesFiles() bool {
 	return r.Type == File && r.Action != Read && r.Action != List && r.Action != Search
 }
 
-// IsRoutine reports whether the record may wait a moment to be written with others: it comes in floods,
+// isRoutine reports whether the record may wait a moment to be written with others: it comes in floods,
 // or changes nothing.
-func (r *Record) IsRoutine() bool {
+func (r *Record) isRoutine() bool {
 	return r.Type == File && !r.ChangesFiles() || r.Type == Egress || r.Type == Request || r.Type == CommandEnd || r.Type == SessionOpen
 }

@@ -27,7 +27,7 @@ func newWriter(dir string) *Writer {
 func write(t *testing.T, w *Writer, paths ...string) {
 	t.Helper()
 	for _, path := range paths {
-		w.Add(&Record{Type: File, Action: Write, Path: path}, true)
+		w.Add(&Record{Type: File, Action: Write, Path: path})
 	}
 	assert.Check(t, w.Close(t.Context()))
 }
@@ -136,7 +136,7 @@ func TestRecordsOutlastAFailureAndTheRestAreCounted(t *testing.T) {
 	w, padding := newWriter(Dir(obstacle)), strings.Repeat("x", 1<<20)
 	const added = 12
 	for range added {
-		w.Add(&Record{Type: File, Path: padding}, true)
+		w.Add(&Record{Type: File, Path: padding})
 	}
 	assert.Check(t, w.Flush(t.Context()) != nil)
 	assert.Check(t, w.Trouble() != nil)
@@ -157,7 +157,7 @@ func TestOnlyTheFirstCallerWaitsForADeadDisk(t *testing.T) {
 	w := newWriter(dir)
 	lock, err := w.files.lock()
 	assert.NilError(t, err)
-	w.Add(&Record{Type: File, Path: "held"}, true)
+	w.Add(&Record{Type: File, Path: "held"})
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
 	assert.ErrorIs(t, w.Flush(impatient), errSlow)

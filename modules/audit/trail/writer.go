@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// linger is how long a record that is not urgent waits for others to be written with.
+	// linger is how long a routine record waits for others to be written with.
 	linger = 50 * time.Millisecond
 	// batchBytes is about the most that one write takes.
 	batchBytes = 256 << 10
@@ -59,8 +59,8 @@ func NewWriter(system platform.Files, dir string, maxBytes int64, daemon string,
 	return &Writer{files: files{system: system, dir: dir, keep: int(maxBytes / fullBytes)}, daemon: daemon, log: log}
 }
 
-// Add has a record written, at once if it is urgent and otherwise soon. It never waits.
-func (w *Writer) Add(record *Record, urgent bool) {
+// Add has a record written: soon if it is routine, and otherwise at once. It never waits.
+func (w *Writer) Add(record *Record) {
 	text := body(record)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -69,7 +69,7 @@ func (w *Writer) Add(record *Record, urgent bool) {
 		return
 	}
 	w.enqueue(text)
-	if (urgent || w.bytes > batchBytes) && w.failure == nil {
+	if (!record.isRoutine() || w.bytes > batchBytes) && w.failure == nil {
 		w.hurry()
 	} else {
 		w.schedule(linger)
