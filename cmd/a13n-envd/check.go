@@ -129,3 +129,10 @@ func (a *app) checkDevice(ctx context.Context, r *reach, report *checkReport) er
 	}
 	return nil
 }
+
+// viewAsRunWould gives check the view that run has by default, if its flags are those of a run.
+func (a *app) viewAsRunWould(cmd *cobra.Command) {
+	if cmd.Flags().Changed("read") || cmd.Flags().Changed("write") {
+		a.daemon.Defaults.Layer = []byte(`{"sandbox": {"view": "developer"}}`)
+	}
+}

@@ -69,6 +69,15 @@ func (r *checkReport) describe(device eip.DeviceDescriptor) {
 	}
 }
 
+func (r *checkReport) describeView(settings *sandbox.Settings) (err error) {
+	r.View, err = settings.Describe()
+	r.Variables = settings.Variables()
+	if settings.Developer {
+		r.Notes = append(r.Notes, "this is the developer's view, which run and mcp have by default, and a daemon only with --view developer")
+	}
+	return err
+}
+
 func (r *checkReport) print(out io.Writer) error {
 	table := newTable(out)
 	section := func(title string, rows [][]string) {
@@ -132,6 +141,21 @@ func methodRows(methods []string) (rows [][]string) {
 	}
 	if len(methods) > 0 && !slices.Contains(methods, eip.ShellExec.Name) {
 		rows = append(rows, []string{"(no commands)", "full_control, trusted_executable_roots or shell_profiles turns them on"})
+	}
+	return rows
+}
+
+func (r *checkReport) viewRows() (rows [][]string) {
+	for _, entry := range r.View {
+		rows = append(rows, []string{entry.Access, entry.Path, entry.Why})
+	}
+	return rows
+}
+
+func variableRows(names []string) (rows [][]string) {
+	const perRow = 8
+	for some := range slices.Chunk(names, perRow) {
+		rows = append(rows, []string{strings.Join(some, " ")})
 	}
 	return rows
 }

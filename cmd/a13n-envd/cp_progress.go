@@ -116,13 +116,3 @@ func (p *progress) finish(err error) error {
 	}
 	return err
 }
-
-func byteCount(n int64) string {
-	size, unit := float64(n), "B"
-	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
-		if size >= 1024 {
-			size, unit = size/1024, larger
-		}
-	}
-	return strings.Replace(fmt.Sprintf("%.1f %s", size, unit), ".0 ", " ", 1)
-}

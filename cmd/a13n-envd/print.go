@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
@@ -33,4 +34,14 @@ func yesNo(yes bool) string {
 		return "yes"
 	}
 	return "no"
+}
+
+func byteCount(n int64) string {
+	size, unit := float64(n), "B"
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
+		if size >= 1024 {
+			size, unit = size/1024, larger
+		}
+	}
+	return strings.Replace(fmt.Sprintf("%.1f %s", size, unit), ".0 ", " ", 1)
 }
