@@ -5,6 +5,7 @@
 package mcp
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -43,7 +44,7 @@ type server struct {
 }
 
 // Serve answers one client until its input or ctx ends. The caller then closes the session, which ends
-// the commands that still run.
+// the commands that still run. Writes to out may be concurrent, and each must arrive whole, as with a file.
 func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteCloser) error {
 	s := &server{Options: options}
 	protocol := sdk.NewServer(&sdk.Implementation{Name: eip.ServerName, Version: options.Version}, &sdk.ServerOptions{
@@ -52,7 +53,8 @@ func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteC
 	})
 	protocol.AddReceivingMiddleware(dropNulls)
 	s.addTools(protocol)
-	session, err := protocol.Connect(ctx, &sdk.IOTransport{Reader: in, Writer: out}, nil)
+	lines := &checkedLines{Closer: in, in: bufio.NewReaderSize(in, 64<<10), out: out}
+	session, err := protocol.Connect(ctx, &sdk.IOTransport{Reader: lines, Writer: out, MaxLineLength: -1}, nil)
 	if err != nil {
 		return err
 	}
