@@ -48,6 +48,13 @@ func TestClosingATerminalsStdinEndsItsInputAndLosesNoOutput(t *testing.T) {
 	})
 }
 
+func TestACommandThatSuspendsItselfOnATerminalGoesOn(t *testing.T) {
+	inSession(t, nil, func(t *testing.T, _ *rig.Daemon, s *client.Session) {
+		process := startOnTerminal(t, s, client.Script(`kill -STOP 0; kill -STOP $$; exit 7`))
+		assert.Equal(t, *awaitEnd(t, s, process).Status.ExitCode, int32(7))
+	})
+}
+
 func TestALongTypedLineArrivesWhole(t *testing.T) {
 	inSession(t, nil, func(t *testing.T, _ *rig.Daemon, s *client.Session) {
 		line := strings.Repeat("0123456789", 2000)

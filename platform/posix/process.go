@@ -89,6 +89,19 @@ func (p *process) Wait() platform.Exit {
 	return exit
 }
 
+// undoStops continues a command on a terminal of its own whenever it stops, as a shell does for "suspend".
+// No shell above it could, and no key would have any effect.
+func (p *process) undoStops() {
+	for p.leader.AwaitStop() {
+		// A kill stops the tree first, and holds the lock until that is gone.
+		p.mu.Lock()
+		if !p.killed && !p.leader.Gone() {
+			_ = unix.Kill(-p.leader.PID, unix.SIGCONT)
+		}
+		p.mu.Unlock()
+	}
+}
+
 // limitCPUTime kills the tree once it has used its time. The kernel has no event for that, so this looks
 // again at the earliest moment at which it could have.
 func (p *process) limitCPUTime(limitMS uint64) {
