@@ -135,7 +135,7 @@ func (a *app) pairedCarrier(ctx context.Context, endpoint registry.Endpoint, hos
 	if err != nil {
 		return nil, fmt.Errorf("the Host saved in %q cannot be used: %w", host.Dir(), err)
 	}
-	a.say("paired with %s as %q; next time, with the same permissions, run: %s", host.address, host.Alias, host.reconnectCommand())
+	a.say("paired with %s as %q; permissions such as full control are not saved, so next time give them again, and run: %s", host.address, host.Alias, host.command("connect"))
 	return transport.WebSocket(endpoint, d.Config, d.Log.Named("transport"), transport.Host{
 		URL: url, Dialer: host.dialer, Credential: func() (string, error) { return host.credential, nil }, Proven: pairedBefore,
 	})
@@ -154,7 +154,7 @@ func (a *app) pair(ctx context.Context, host *chosenHost) (err error) {
 	}
 	switch host.record.Registration, err = request.Await(ctx); {
 	case errors.Is(err, context.Canceled):
-		return fmt.Errorf("stopped before the device was approved; the saved Host is kept, so to go on run: %s", host.reconnectCommand())
+		return fmt.Errorf("stopped before the device was approved; the saved Host is kept, so to go on run: %s", host.command("connect"))
 	case err != nil:
 		return fmt.Errorf("pairing with %s: %w", host.address, err)
 	}

@@ -77,7 +77,7 @@ func (h *chosenHost) load() (err error) {
 		return fmt.Errorf("the Host saved in %q cannot be used: %w", h.Dir(), err)
 	}
 	if given != "" && given != h.address.String() {
-		return fmt.Errorf("the alias %q is taken by %s; choose another with --host, or delete %q to forget that Host", h.Alias, h.address, h.Dir())
+		return fmt.Errorf("the alias %q is taken by %s; choose another with --host, or free it with: %s", h.Alias, h.address, h.command("hosts forget"))
 	}
 	return nil
 }
@@ -118,17 +118,17 @@ func (h *chosenHost) enrol(system platform.OS, cfg *config.Config) (err error) {
 	return h.Save(system, h.record)
 }
 
-// reconnectCommand needs no quoting, since names hold nothing that a shell acts on. A path may, and
-// shells quote differently, so the state directory is left to the user.
-func (h *chosenHost) reconnectCommand() string {
+// command spells one that acts on the Host. It needs no quoting, since names hold nothing that a shell acts on.
+// A path may, and shells quote differently, so the state directory is left to the user.
+func (h *chosenHost) command(name string) string {
 	flags := "--instance " + h.Instance
 	if h.stateDirGiven {
 		flags += " --state-dir SAME_DIR"
 	}
 	if strings.HasPrefix(h.Alias, "-") {
-		return fmt.Sprintf("a13n-envd connect %s -- %s", flags, h.Alias)
+		return fmt.Sprintf("a13n-envd %s %s -- %s", name, flags, h.Alias)
 	}
-	return fmt.Sprintf("a13n-envd connect %s %s", h.Alias, flags)
+	return fmt.Sprintf("a13n-envd %s %s %s", name, h.Alias, flags)
 }
 
 func orEmpty(text *string) string {

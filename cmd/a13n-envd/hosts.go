@@ -62,8 +62,33 @@ It asks no Host, so a registration that has been revoked still shows as paired.`
 			return cmp.Or(err, printHosts(cmd.OutOrStdout(), hosts))
 		},
 	}
-	cmd.Flags().StringVar(&stateDir, "state-dir", "", "look in this `DIR` (default: ~/.a13n-envd)")
+	cmd.PersistentFlags().StringVar(&stateDir, "state-dir", "", "look in this `DIR` (default: ~/.a13n-envd)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.AddCommand(a.forgetHostCommand(&stateDir))
+	return cmd
+}
+
+func (a *app) forgetHostCommand(stateDir *string) *cobra.Command {
+	var host state.Host
+	cmd := &cobra.Command{
+		Use:   "forget ALIAS [flags]",
+		Short: "Delete a saved Host, with its credential and boundary",
+		Long: `Forget deletes all that connect has saved of a Host, which frees its alias. It tells no Host, so revoke the device there too.
+To pair with that Host again afterwards, use a new --instance.`,
+		Example: "  a13n-envd hosts forget work",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, words []string) (err error) {
+			host.Alias = words[0]
+			if host.Root, err = state.Root(a.system, *stateDir, os.Getenv); err != nil {
+				return err
+			}
+			if err := cmp.Or(state.CheckName(host.Alias), state.CheckName(host.Instance)); err != nil {
+				return fmt.Errorf("an alias or an instance %w", err)
+			}
+			return host.Forget(a.system)
+		},
+	}
+	cmd.Flags().StringVar(&host.Instance, "instance", "default", "the Host is one of the instance of this `NAME`")
 	return cmd
 }
 

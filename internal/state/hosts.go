@@ -109,6 +109,21 @@ func (h Host) Save(system platform.OS, record Record) error {
 	return nil
 }
 
+// Forget deletes all that is saved of the Host, unless a process is serving it.
+func (h Host) Forget(system platform.OS) error {
+	if _, err := os.Lstat(h.Dir()); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the instance %q in %q has no Host %q; a13n-envd hosts lists them", h.Instance, h.Root, h.Alias)
+	}
+	if h.Running(system) {
+		return fmt.Errorf("a process is serving the Host %q; stop it first", h.Alias)
+	}
+	// The record goes first, so that no crash leaves an alias without its boundary.
+	if err := os.Remove(filepath.Join(h.Dir(), recordName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(h.Dir())
+}
+
 // Credential returns what proves this device to the Host. It makes one only if there is none and the
 // Host has yet to approve the device, and never replaces one. No error holds any of it.
 func (h Host) Credential(system platform.OS, approved bool) (string, error) {

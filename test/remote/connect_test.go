@@ -17,6 +17,7 @@ import (
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
 	"gotest.tools/v3/fs"
+	"gotest.tools/v3/icmd"
 
 	"a13n-envd/eip"
 	"a13n-envd/eip/client"
@@ -207,6 +208,26 @@ func TestAMistakeIsExplainedAndChangesNothing(t *testing.T) {
 		failure(t, m.connect(args...), phrase)
 		assert.Assert(t, fs.Equal(m.state, before), phrase)
 	}
+}
+
+func TestAHostThatIsForgottenFreesItsAlias(t *testing.T) {
+	t.Parallel()
+	m, host := newMachine(t), newPairingHost(true)
+	url := serve(t, host).URL
+	forget := func(alias string) *icmd.Result {
+		return icmd.RunCommand(rig.Binary(), "hosts", "forget", alias, "--state-dir", m.state)
+	}
+	failure(t, m.connect("http://127.0.0.1:9", "--host", "work"), "cannot reach the Host")
+	failure(t, m.connect(url+"/ui", "--host", "work"), "a13n-envd hosts forget work --instance default")
+	forget("..").Assert(t, icmd.Expected{ExitCode: 1, Err: "must be 1 to 64"})
+	forget("home").Assert(t, icmd.Expected{ExitCode: 1, Err: `has no Host "home"`})
+	forget("work").Assert(t, icmd.Success)
+
+	daemon := m.connect(url+"/ui", "--host", "work")
+	host.accept(t, daemon)
+	forget("work").Assert(t, icmd.Expected{ExitCode: 1, Err: "stop it first"})
+	assert.Check(t, cmp.Contains(m.saved("host.json"), url))
+	stop(t, daemon)
 }
 
 func TestPairingAndTheSocketShareTheProxyAndTheCA(t *testing.T) {
