@@ -69,7 +69,8 @@ func (a *app) log(out io.Writer, o *logOptions) error {
 	}
 	dir := trail.Dir(stateDir)
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		missing := fmt.Errorf("there is no trail in %q; a13n-envd ps says where each running daemon keeps its own, for --state-dir", stateDir)
+		missing := fmt.Errorf("there is no trail in %q; run and cp keep one only with --audit, "+
+			"and a13n-envd ps says where each running daemon keeps its own, for --state-dir", stateDir)
 		if !o.follow {
 			return missing
 		}

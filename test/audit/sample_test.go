@@ -55,6 +55,19 @@ func TestAScriptForBashIsToldAsAScriptAndItsKillNamesIt(t *testing.T) {
 	assert.Check(t, cmp.Regexp(`\$ echo "a"\n +> sleep 9\n.*\n.*send kill to: echo "a" …\n`, told.String()))
 }
 
+func TestLookupsAreNotCountedAndFailedChangesAreSummedUp(t *testing.T) {
+	t.Parallel()
+	var told strings.Builder
+	teller := story.New(&told, time.UTC)
+	lookup := trail.Record{Type: trail.Egress, Action: "dns", Host: "a.test"}
+	for _, record := range []trail.Record{lookup, lookup, {Type: trail.File, Action: trail.Write, Path: "/etc/a", Error: "denied"}} {
+		record.Session = "k3x9ab-1"
+		teller.Tell(&record)
+	}
+	teller.End()
+	assert.Check(t, cmp.Regexp(`lookup of a.test\n.*failed to write /etc/a: denied\n.*\n.*failed +to change /etc/a\n$`, told.String()))
+}
+
 func TestLogPicksBySessionAndTime(t *testing.T) {
 	t.Parallel()
 	count := func(flags ...string) int {

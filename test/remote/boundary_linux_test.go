@@ -61,7 +61,7 @@ func TestABoundaryIsKeptAndPermissionsAreNot(t *testing.T) {
 
 	assert.Check(t, !strings.Contains(m.saved("boundary.json"), "the-value"))
 	icmd.RunCommand(rig.Binary(), "hosts", "--state-dir", m.state).Assert(t, icmd.Expected{Out: summary})
-	icmd.RunCommand(rig.Binary(), "log", "--state-dir", m.state).Assert(t, icmd.Expected{Out: "connected to work (http://"}).
+	icmd.RunCommand(rig.Binary(), "log", "--state-dir", m.state).Assert(t, icmd.Expected{Out: "serving the Host work (http://"}).
 		Assert(t, icmd.Expected{Out: "  may reach a.test"})
 	// The same boundary may be spelled again, in any order.
 	assert.DeepEqual(t, m.start("work", "--read", data, "--write", project, "--allow-host", "a.test").Boundary, paired)

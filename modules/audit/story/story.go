@@ -58,7 +58,10 @@ func (t *Teller) Tell(r *trail.Record) {
 	}
 	text := fmt.Sprintf("%-10s  %s", who, strings.Join(lines, "\n"+indent))
 	if text == t.last {
-		t.repeats++
+		// One use of a name is several lookups, so their number would mislead.
+		if r.Type != trail.Egress || r.Port != 0 {
+			t.repeats++
+		}
 		return
 	}
 	t.Pause()

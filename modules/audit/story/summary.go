@@ -1,6 +1,7 @@
 package story
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ type summary struct {
 
 	commands                                int
 	failed, changed, read, reached, refused tally
-	secrets, ports, desktop                 tally
+	unchanged, secrets, ports, desktop      tally
 }
 
 // tally counts texts, and remembers the order in which they first came.
@@ -101,6 +102,8 @@ func (s *summary) add(r *trail.Record) {
 		if r.Action == trail.Copy || r.Action == trail.Move {
 			s.changed.add(s.path(r.To))
 		}
+	case r.ChangesFiles():
+		s.unchanged.add(s.path(cmp.Or(r.To, r.Path)))
 	case r.Error != "":
 	case r.Type == trail.File && r.Action == trail.Read:
 		s.read.add(s.path(r.Path))
@@ -130,7 +133,11 @@ func (s *summary) lines() (lines []string) {
 	if s.commands > 0 {
 		add("ran", count(s.commands, "command"))
 	}
-	add("failed", s.failed.list(true)...)
+	failures := s.failed.list(true)
+	if s.unchanged.total > 0 {
+		failures = append(failures, "to change "+strings.Join(s.unchanged.list(false), ", "))
+	}
+	add("failed", failures...)
 	addJoined("changed", &s.changed, false)
 	addJoined("read", &s.read, false)
 	addJoined("reached", &s.reached, false)

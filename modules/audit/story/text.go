@@ -88,7 +88,7 @@ func Duration(d time.Duration) string {
 func Program(p *trail.Program) string {
 	switch {
 	case p.Host != "":
-		return "connected to " + Text(p.Host)
+		return "serving the Host " + Text(p.Host)
 	case p.Command != "":
 		return "a13n-envd " + word(p.Command)
 	}
