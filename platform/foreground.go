@@ -2,6 +2,9 @@ package platform
 
 import (
 	"os"
+	"path"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -16,6 +19,13 @@ type Job interface {
 	AwaitStop() Stop
 	// GiveTerminal makes the command's own process group the terminal's foreground, and lets it go on.
 	GiveTerminal() error
+}
+
+// IsPlainShell reports whether a command is sh, dash or ash with no script. On a terminal such a shell fails as it
+// exits, unless it can name the process group that it started in. Inside a PID namespace it cannot name one outside.
+func IsPlainShell(words []string) bool {
+	givesScript := func(word string) bool { return !strings.HasPrefix(word, "-") || strings.Contains(word, "c") }
+	return slices.Contains([]string{"sh", "dash", "ash"}, path.Base(words[0])) && !slices.ContainsFunc(words[1:], givesScript)
 }
 
 // Stop is why a foreground command is stopped.
@@ -36,6 +46,8 @@ type JobControl interface {
 	ReleaseDescriptors()
 	// EmptyStdin puts the null device in the place of this process's stdin, and so of the command's.
 	EmptyStdin() error
+	// HasTerminal reports whether this process is in the terminal's foreground group.
+	HasTerminal() bool
 	// LeadsTerminal reports whether this process leads the terminal's foreground group.
 	LeadsTerminal() bool
 	// KeepTerminal returns a function that takes the terminal back from a process group that has ended.

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"a13n-envd/eip/client"
 	"a13n-envd/internal/config"
 	"a13n-envd/internal/dial"
+	"a13n-envd/internal/events"
 	"a13n-envd/modules/ports"
 )
 
@@ -136,6 +138,9 @@ func (a *app) inSession(ctx context.Context, r *reach, params eip.SessionOpenPar
 	if err := r.validate(); err != nil {
 		return err
 	}
+	ctx = client.WithName(ctx, eip.ServerName+" "+a.daemon.Command)
+	var closed atomic.Pointer[events.SessionClosed]
+	events.On(&a.daemon.Events, func(e events.SessionClosed) { closed.Store(&e) })
 	var device *client.Device
 	if r.isRemote() {
 		device, err = a.dial(ctx, r)
@@ -145,7 +150,12 @@ func (a *app) inSession(ctx context.Context, r *reach, params eip.SessionOpenPar
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(device.Close(), err) }()
+	defer func() {
+		// A private daemon tells why its session closed only as it shuts down.
+		if err = cmp.Or(device.Close(), err); errors.Is(err, errSessionEnded) {
+			err = explainEnd(closed.Load())
+		}
+	}()
 	device.BusyTimeout = r.busyTimeout
 	session, err := a.openSession(ctx, r, device, params)
 	if err != nil {
@@ -154,10 +164,25 @@ func (a *app) inSession(ctx context.Context, r *reach, params eip.SessionOpenPar
 	err = a.withPorts(ctx, r, session, func() error { return use(device, session) })
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	if closeErr := session.Close(closing); closeErr != nil && r.isRemote() {
+	switch closeErr := session.Close(closing); {
+	case errors.Is(closeErr, eip.NotInitialized):
+		if errors.Is(err, eip.NotInitialized) || errors.Is(err, eip.Cancelled) {
+			return errSessionEnded
+		}
+	case closeErr != nil && r.isRemote():
 		a.say("the session could not be closed, and will expire by itself: %v", closeErr)
 	}
 	return err
+}
+
+var errSessionEnded = errors.New("the session was ended")
+
+// explainEnd is given nil for a remote device, which tells a client no cause.
+func explainEnd(closed *events.SessionClosed) error {
+	if closed != nil {
+		return fmt.Errorf("%w: %s", errSessionEnded, closed.Cause)
+	}
+	return fmt.Errorf("%w on the device: its owner killed it or stopped the daemon, or it expired; a13n-envd log there says which", errSessionEnded)
 }
 
 // devicePath resolves a path as the user wrote it, from the session's working directory.

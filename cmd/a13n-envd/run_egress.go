@@ -12,6 +12,7 @@ import (
 	"a13n-envd/eip/client"
 	"a13n-envd/internal/config"
 	"a13n-envd/internal/events"
+	"a13n-envd/internal/refusals"
 	"a13n-envd/internal/sandbox"
 )
 
@@ -114,13 +115,38 @@ func (a *app) openSession(ctx context.Context, r *reach, device *client.Device, 
 	return session, err
 }
 
-// watchRefusals returns a function that lists what the private daemon has refused since, as the flags to add.
+// watchRefusals returns a function that lists what the private daemon has refused since.
 func (a *app) watchRefusals() (list func()) {
-	var remedies events.Remedies
-	events.On(&a.daemon.Events, remedies.Note)
-	return func() {
-		if flags := remedies.Take(); flags != nil {
-			a.say("some network access was refused; to allow it, add: %s", strings.Join(flags, " "))
+	var refused refusals.List
+	events.On(&a.daemon.Events, refused.Note)
+	return func() { a.sayRefusals(refused.Take(), false) }
+}
+
+// askRefusals returns what the session has been refused since the last time. It returns none if the device
+// does not tell, as the published daemon does not.
+func askRefusals(ctx context.Context, session *client.Session) []refusals.Refusal {
+	if session.Descriptor.Boundary.Egress != eip.EgressControlled {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+	defer cancel()
+	result, _ := client.Call(ctx, session, refusals.Method, eip.ContextParams{})
+	return result.Refusals
+}
+
+// sayRefusals ends with the flags that would allow what was refused.
+func (a *app) sayRefusals(refused []refusals.Refusal, remote bool) {
+	for _, refusal := range refused {
+		// Where a flag was simply missing, that flag says it all. A remote session has two policies that may lack it.
+		if remote || refusal.Remedy == "" || refusal.Reason != "not_allowed" {
+			a.say("%s", printable(fmt.Sprintf("refused %s: %s (%s)", refusal.Destination, refusal.Detail, refusal.Reason)))
 		}
+	}
+	remedy := "add"
+	if remote {
+		remedy = "the policy needs"
+	}
+	if flags := refusals.Remedies(refused); flags != nil {
+		a.say("some network access was refused; to allow it, %s: %s", remedy, printable(strings.Join(flags, " ")))
 	}
 }

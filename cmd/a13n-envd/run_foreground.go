@@ -11,6 +11,7 @@ import (
 
 	"a13n-envd/eip"
 	"a13n-envd/eip/client"
+	"a13n-envd/platform"
 )
 
 // runInForeground gives a local command this program's own descriptors, and stands in for it towards the
@@ -39,7 +40,7 @@ func (a *app) runInForeground(ctx context.Context, o *runOptions, words []string
 			CommandParams: eip.CommandParams{Request: request}, Words: []byte(strings.Join(words, "\x00") + "\x00"),
 		})
 		if err != nil {
-			return startFailure(err)
+			return startFailure(err, words[0])
 		}
 		a.system.ReleaseDescriptors()
 		if len(late) > 0 {
@@ -55,7 +56,7 @@ func (a *app) runInForeground(ctx context.Context, o *runOptions, words []string
 		}
 		target := eip.ProcessParams{Handle: process.Handle()}
 		go relaySignals(ctx, session, target, signals)
-		a.followStops(ctx, session, target)
+		a.followStops(ctx, session, target, platform.IsPlainShell(words))
 		status, err := process.Wait(ctx)
 		if err != nil {
 			return err
@@ -72,13 +73,14 @@ func relaySignals(ctx context.Context, session *client.Session, target eip.Proce
 }
 
 // followStops stops this program whenever the command is stopped, until that has ended.
-func (a *app) followStops(ctx context.Context, session *client.Session, target eip.ProcessParams) {
+func (a *app) followStops(ctx context.Context, session *client.Session, target eip.ProcessParams, plainShell bool) {
 	for {
 		switch stop, err := client.Call(ctx, session, eip.ExtForegroundStop, target); {
 		case err != nil || stop == eip.ForegroundStop{}:
 			return
-		case stop.WantsTerminal && a.system.LeadsTerminal():
-			// Without this program before it, the command would have led the foreground group from the first.
+		case stop.WantsTerminal && (a.system.LeadsTerminal() || plainShell && a.system.HasTerminal()):
+			// Without this program before it, the command would have led the foreground group from the first,
+			// or as a shell have taken the terminal.
 			_, _ = client.Call(ctx, session, eip.ExtForegroundSignal, eip.ForegroundSignalParams{ProcessParams: target, GiveTerminal: true})
 		case stop.Signal != 0:
 			a.system.Raise(int(stop.Signal))

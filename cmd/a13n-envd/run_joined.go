@@ -27,13 +27,16 @@ func (a *app) runJoined(ctx context.Context, o *runOptions, words []string) erro
 			return err
 		}
 		request.KeepStdinOpen = !o.noStdin
+		if o.isRemote() {
+			defer func() { a.sayRefusals(askRefusals(ctx, session), true) }()
+		}
 		ctx, abandon := context.WithCancelCause(ctx)
 		defer abandon(nil)
 		commands := make(chan *client.Process, 1)
 		go func() { abandon(forwardSignals(ctx, session, signals, commands, o.terminal)) }()
 		process, restore, err := a.startCommand(ctx, o, session, request)
 		if err != nil {
-			return cmp.Or(context.Cause(ctx), startFailure(err))
+			return cmp.Or(context.Cause(ctx), startFailure(err, words[0]))
 		}
 		defer restore()
 		defer o.limits.startClock(ctx, process)()

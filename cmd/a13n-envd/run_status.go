@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 
 	"a13n-envd/eip"
@@ -28,16 +29,27 @@ func diedOf(signal syscall.Signal) error {
 	return &exitError{status: statusSignalBase + int(signal), signal: signal}
 }
 
-func startFailure(err error) error {
+func startFailure(err error, program string) error {
 	refusal, ok := errors.AsType[*eip.Error](err)
 	switch {
 	case ok && refusal.Data.Detail == eip.DetailNoProgram:
-		return &exitError{status: statusNotFound, cause: errors.New(refusal.Message)}
+		return &exitError{status: statusNotFound, cause: errors.New(refusal.Message + shellHint(program))}
 	case errors.Is(err, eip.Denied) || errors.Is(err, eip.CommandStartFailed):
 		return &exitError{status: statusCannotRun, cause: errors.New(refusal.Message)}
 	default:
 		return err
 	}
+}
+
+// shellHint is for a first word that only a shell would understand.
+func shellHint(program string) string {
+	switch {
+	case strings.ContainsAny(program, " |&;<>"):
+		return "; run starts no shell, so give each word by itself, or put sh -c before the command line"
+	case strings.Contains(program, "="):
+		return "; to set a variable, put env before it"
+	}
+	return ""
 }
 
 // exitLike returns the error that gives this program the command's status.
@@ -60,6 +72,8 @@ func exitLike(ctx context.Context, session *client.Session, process *client.Proc
 	case eip.ReasonOutputLimit:
 		return fmt.Errorf("the command was stopped because its output passed %d bytes (limits.max_output_bytes_per_stream) or filled the spool",
 			session.Descriptor.Limits.OutputBytesPerStream)
+	case eip.ReasonCancelled:
+		return errSessionEnded
 	default:
 		return fmt.Errorf("the command was stopped (%s): its output could not be stored, or its session ended", status.Reason)
 	}

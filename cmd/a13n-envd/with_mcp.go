@@ -11,7 +11,7 @@ import (
 
 	"a13n-envd/eip"
 	"a13n-envd/eip/client"
-	"a13n-envd/internal/events"
+	"a13n-envd/internal/refusals"
 	"a13n-envd/modules/mcp"
 )
 
@@ -52,11 +52,10 @@ func (a *app) serveMCP(ctx context.Context, o *mcpOptions) error {
 		return err
 	}
 	defer a.reportGitChanges()
-	var remedies events.Remedies
-	events.On(&a.daemon.Events, remedies.Note)
 	err := a.inSession(ctx, &o.reach, params, func(device *client.Device, session *client.Session) error {
 		a.say("serving MCP in %s. %s", printable(string(session.Descriptor.WorkingDirectory)), printable(mcp.Summary(session.Descriptor.Boundary)))
-		options := mcp.Options{Device: device, Session: session, Version: version, Remote: o.isRemote(), Remedies: remedies.Take}
+		options := mcp.Options{Device: device, Session: session, Version: version, Remote: o.isRemote()}
+		options.Remedies = func() []string { return refusals.Remedies(askRefusals(ctx, session)) }
 		if err := o.limits.apply(&options.Limits, &session.Descriptor); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -74,12 +75,21 @@ type Device struct {
 	extensions  atomic.Pointer[[]string]
 }
 
+type nameKey struct{}
+
+// WithName returns a context in which [Start], [Dial] and [Connect] give the daemon this name for the client.
+// The device's owner sees it in ps and log.
+func WithName(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, nameKey{}, name)
+}
+
 // initialize takes over the carrier, and closes it if it fails.
 func initialize(ctx context.Context, c carrier) (*Device, error) {
 	d := &Device{carrier: c, operationPrefix: "op-" + rand.Text()[:12] + "-"}
+	name, _ := ctx.Value(nameKey{}).(string)
 	greeting, err := Call(ctx, d, eip.Initialize, eip.InitializeParams{
 		SupportedVersions: []string{eip.Version},
-		Client:            eip.ClientInfo{Name: "a13n-envd-go", Version: eip.Release},
+		Client:            eip.ClientInfo{Name: cmp.Or(name, "a13n-envd-go"), Version: eip.Release},
 	})
 	if err != nil {
 		return nil, errors.Join(err, c.Close())

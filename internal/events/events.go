@@ -98,7 +98,7 @@ type Egress struct {
 	Secrets []string
 	// Refusal is empty if it was allowed, and otherwise a word such as "not_allowed". Detail says it as a sentence.
 	Refusal, Detail string
-	// Remedy is the flag that would allow it, such as "--allow-host example.com", if there is one. See [Remedies].
+	// Remedy is the flag that would allow it, such as "--allow-host example.com", if there is one.
 	Remedy string
 }
 

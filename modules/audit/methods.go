@@ -6,6 +6,7 @@ import (
 
 	"a13n-envd/eip"
 	"a13n-envd/internal/events"
+	"a13n-envd/internal/refusals"
 	"a13n-envd/modules/audit/trail"
 )
 
@@ -99,6 +100,8 @@ var unrecorded = set(
 	eip.ExtForegroundStop.Name, eip.ExtForegroundSignal.Name,
 	// These carry the traffic of ports that have been recorded.
 	eip.ExtPortsRead.Name, eip.ExtPortsWrite.Name,
+	// This repeats refusals that have been recorded.
+	refusals.Method.Name,
 	// This reads no content.
 	eip.FileStat.Name,
 	// These end a transfer, and change nothing.

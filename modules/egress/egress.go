@@ -20,6 +20,7 @@ import (
 	"a13n-envd/eip"
 	"a13n-envd/internal/confine"
 	"a13n-envd/internal/events"
+	"a13n-envd/internal/refusals"
 	"a13n-envd/internal/registry"
 	"a13n-envd/internal/sandbox"
 	"a13n-envd/modules/egress/authority"
@@ -37,8 +38,11 @@ const (
 func Module() registry.Module {
 	c := new(controller)
 	return registry.Module{
-		Name:      "egress",
-		Methods:   []registry.Method{registry.Bind(eip.EgressUpdate, (*session).update, registry.ListedLast)},
+		Name: "egress",
+		Methods: []registry.Method{
+			registry.Bind(eip.EgressUpdate, (*session).update, registry.ListedLast),
+			registry.Bind(refusals.Method, (*session).takeRefusals, registry.Cleanup),
+		},
 		Calls:     captureCalls(),
 		Configure: c.configure,
 		Start:     c.start,
@@ -137,18 +141,29 @@ func (c *controller) setUp(ctx context.Context, s *registry.Session, p *eip.Sess
 	if c.hosts != nil {
 		setup.AddFile(hostsPath, c.hosts)
 	}
-	state := &session{gateway.Start(gateway.Options{
+	state := new(session)
+	state.gateway = gateway.Start(gateway.Options{
 		Machine: &c.machine, Network: network, Policy: first, Authority: ca, Log: c.log.With("session", s.ID),
+		// Run shares stderr with its command, and lists the refusals when that has ended.
+		Quiet: s.Command == "run",
 		Publish: func(e events.Egress) {
 			e.Session = s.ID
+			state.refused.Note(e)
 			events.Publish(&s.Events, e)
 		},
 		Failed: func(err error) { s.End("its network has failed: " + err.Error()) },
-	})}
+	})
 	return state, nil
 }
 
-type session struct{ gateway *gateway.Gateway }
+type session struct {
+	gateway *gateway.Gateway
+	refused refusals.List
+}
+
+func (s *session) takeRefusals(context.Context, *eip.ContextParams) (refusals.Result, error) {
+	return refusals.Result{Refusals: s.refused.Take()}, nil
+}
 
 func (s *session) update(_ context.Context, p *eip.EgressUpdateParams) (eip.EgressUpdateResult, error) {
 	next, err := s.gateway.Update(p)

@@ -72,6 +72,15 @@ func hasTerminal(group int) (has bool) {
 	return has
 }
 
+// isOwnTerminal reports whether a descriptor is this process's controlling terminal.
+func isOwnTerminal(fd uintptr) bool {
+	_, err := unix.IoctlGetInt(int(fd), unix.TIOCGPGRP)
+	return err == nil
+}
+
+// HasTerminal implements [platform.JobControl].
+func (*Launcher) HasTerminal() bool { return hasTerminal(unix.Getpgrp()) }
+
 // LeadsTerminal implements [platform.JobControl].
 func (*Launcher) LeadsTerminal() bool { return hasTerminal(os.Getpid()) }
 

@@ -156,6 +156,7 @@ func (l *Launcher) Start(ctx context.Context, command platform.Command) (platfor
 	pipes := streams.pipes()
 	if command.OnTerminal() {
 		p.terminal, pipes.Stderr = pipes.Stderr, nil
+		go p.undoStops()
 	}
 	return p, pipes, nil
 }
@@ -172,6 +173,8 @@ func (l *Launcher) start(ctx context.Context, command platform.Command, files []
 		p.tree.output = allOrphans
 	}
 	attr := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Files: files, Sys: &syscall.SysProcAttr{Setsid: !command.Foreground, Setctty: command.OnTerminal()}}
+	// A group outside this PID namespace has the number 0. In a group of its own, the shell asks for the terminal.
+	attr.Sys.Setpgid = command.Foreground && unix.Getpgrp() == 0 && platform.IsPlainShell(command.Args) && isOwnTerminal(files[0])
 	if err = l.janitor.ensure(l); err == nil {
 		if cgroup != nil {
 			cgroup.BeforeFork(attr.Sys)

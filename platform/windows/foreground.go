@@ -54,7 +54,10 @@ func (Launcher) ReleaseDescriptors() {
 	os.Stdout.Close()
 }
 
-// LeadsTerminal implements [platform.JobControl]. A console has no foreground group.
+// HasTerminal implements [platform.JobControl]. A console has no foreground group.
+func (Launcher) HasTerminal() bool { return false }
+
+// LeadsTerminal implements [platform.JobControl].
 func (Launcher) LeadsTerminal() bool { return false }
 
 // KeepTerminal implements [platform.JobControl].

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,4 +80,37 @@ func TestAKillIsRecorded(t *testing.T) {
 	described(t, d)
 	tool("kill", string(d.Session(t).ID())).Assert(t, icmd.Success)
 	rig.Eventually(t, "the trail says why", func() bool { return strings.Contains(logOf(t, d), "the device's owner killed it") })
+}
+
+func TestAKilledRunSaysSoAndPsNamesIt(t *testing.T) {
+	t.Parallel()
+	// kill ends the session of a daemon once its command is running.
+	kill := func(t *testing.T, d *rig.Daemon) {
+		var session eip.ID
+		rig.Eventually(t, "the command runs", func() bool {
+			if found := find(t, d); found != nil && len(found.Sessions) == 1 && len(found.Sessions[0].Commands) == 1 {
+				session = found.Sessions[0].ID
+			}
+			return session != ""
+		})
+		assert.Check(t, cmp.Regexp(story.ShortID(string(session))+`, opened .* by "a13n-envd run `, tool("ps").Stdout()))
+		tool("kill", string(session)).Assert(t, icmd.Success)
+	}
+	start := func(program string, flags ...string) *icmd.Result {
+		words := slices.Concat([]string{rig.Binary(), "run"}, flags, []string{"--", program, "hang"})
+		return icmd.StartCmd(icmd.Cmd{Command: words, Env: rig.Environ()})
+	}
+	t.Run("here", func(t *testing.T) {
+		run := start(rig.ProbePath())
+		kill(t, &rig.Daemon{Cmd: run.Cmd})
+		icmd.WaitOnCmd(rig.Timeout, run).Assert(t, icmd.Expected{ExitCode: 125, Err: "failed: the session was ended: the device's owner killed it\n"})
+	})
+	t.Run("on a device", func(t *testing.T) {
+		d := rig.Stdio().Prepare(t)
+		d.ListenHTTP(t, "A13N_ENVD_HTTP_PLAINTEXT_SCOPE=loopback")
+		run := start(string(rig.Path(rig.ProbePath())), "--url", rig.Background(t, d.Cmd).URL(t), "--credential-file", d.SaveCredential(t, rig.Credential))
+		kill(t, d)
+		icmd.WaitOnCmd(rig.Timeout, run).Assert(t, icmd.Expected{ExitCode: 125})
+		assert.Check(t, cmp.Regexp(`^a13n-envd failed: the session was ended on the device: its owner killed it.*\n$`, run.Stderr()))
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"gotest.tools/v3/fs"
 	"gotest.tools/v3/icmd"
 
+	"a13n-envd/modules/egress/authority"
 	"a13n-envd/test/rig"
 )
 
@@ -19,7 +20,7 @@ import (
 func run(t *testing.T, flags, script string) *icmd.Result {
 	args := append(append([]string{"run"}, strings.Fields(flags)...), "--", "sh", "-c", script)
 	result := icmd.RunCmd(icmd.Command(rig.Binary(), args...), icmd.Dir(t.TempDir()),
-		icmd.WithEnv(append(rig.Environ(), "TOKEN="+token, "SAVED="+token+"\n")...))
+		icmd.WithEnv(append(rig.Environ(), rig.OwnCache(t), "TOKEN="+token, "SAVED="+token+"\n")...))
 	assert.Assert(t, !strings.Contains(result.Combined(), token), "the output holds the secret")
 	return result
 }
@@ -29,7 +30,10 @@ func TestRunAllowsHostsAndHidesSecrets(t *testing.T) {
 	other := internet.NewHost("other").Start(t, tellToken())
 	rig.NeedProgram(t, "curl")
 	result := run(t, "--secret TOKEN="+host.Name, `curl -s -u ":$TOKEN" `+host.URL("/")+"; curl -s "+other.URL("/"))
-	result.Assert(t, icmd.Expected{ExitCode: 6, Err: "host=" + other.Name + " port=dns reason=not_allowed"})
+	result.Assert(t, icmd.Expected{ExitCode: 6})
+	assert.Equal(t, result.Stderr(), "a13n-envd: some network access was refused; to allow it, add: --allow-host "+other.Name+"\n")
+	run(t, "--log-level info --allow-host a.test", "curl -s "+other.URL("/")).
+		Assert(t, icmd.Expected{ExitCode: 6, Err: "host=" + other.Name + " port=dns reason=not_allowed"})
 	assert.Assert(t, cmp.Regexp(`^you sent a13n_[0-9a-f]{8}_TOKEN$`, result.Stdout()))
 	for _, hosts := range []string{"a.test," + other.Name, "*"} {
 		run(t, "--allow-host "+hosts, "curl -sw '%{http_code}' "+other.URL("/")).Assert(t, icmd.Expected{Out: "401"})
@@ -53,9 +57,22 @@ func TestARemoteRunSendsItsOwnPolicyOrGetsTheOwners(t *testing.T) {
 	remote := "--url " + rig.Background(t, d.Cmd).URL(t) + " --credential-file " + d.SaveCredential(t, rig.Credential)
 	run(t, remote, "curl -sw '%{http_code}' "+host.URL("/")).Assert(t, icmd.Expected{Out: "401"})
 	run(t, remote+" --secret TOKEN="+host.Name, `curl -s -u ":$TOKEN" `+host.URL("/")).Assert(t, icmd.Expected{Out: "you sent a13n_"})
-	run(t, remote+" --allow-host *", "curl -s "+other.URL("/")).Assert(t, icmd.Expected{ExitCode: 6})
+	run(t, remote+" --allow-host *", "curl -s "+other.URL("/")).Assert(t, icmd.Expected{ExitCode: 6,
+		Err: "refused " + other.Name + ": the owner's policy does not allow this host (not_allowed)\n" +
+			"a13n-envd: some network access was refused; to allow it, the policy needs: --allow-host " + other.Name + "\n"})
 	run(t, remote+" --allow-host a.test/", "true").Assert(t, icmd.Expected{ExitCode: 125, Err: `--allow-host "a.test/" must be a host name`})
 	run(t, remote+" --tunnel a.test", "true").Assert(t, icmd.Expected{ExitCode: 125, Err: "--tunnel cannot be used with"})
+}
+
+func TestRunSaysHowToTrustAPrivateCA(t *testing.T) {
+	host := newHost(t, "api")
+	rig.NeedProgram(t, "curl")
+	host.Authority = must(authority.New("a company"))
+	host.Start(t, tellToken())
+	result := run(t, "--secret TOKEN="+host.Name, "curl -s "+host.URL("/"))
+	assert.Check(t, cmp.Regexp(`^a13n-envd: refused `+host.Name+`:443: .* SSL_CERT_FILE \(upstream_tls\)\n$`, result.Stderr()))
+	// Only a host with no secrets can be a tunnel.
+	run(t, "--allow-host "+host.Name, "curl -s "+host.URL("/")).Assert(t, icmd.Expected{Err: "add: --tunnel " + host.Name})
 }
 
 func TestRunExplainsItsFlags(t *testing.T) {

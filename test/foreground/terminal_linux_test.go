@@ -68,6 +68,10 @@ func TestATerminalBehavesAsWithoutRun(t *testing.T) {
 		"reading in the background": {"typed\n", []string{
 			"$R sh -c 'head -n1 >out' &\n", "!Stopped", ">ready; fg; >done\n", "?ready", "typed\n", "?done"}},
 		"a group of its own": {"typed\n", []string{"$R timeout 30 sh -c '>ready; head -n1 >out'; >done\n", "?ready", "typed\n", "?done"}},
+		"sh":                 {"inner\n7\n", []string{"$R sh; echo $? >>out; >done\n", "echo inner >out; exit 7\n", "?done"}},
+		"sh within a script": {"7\nafter\n", []string{
+			"bash -c '$R sh -i; echo $? >out; >back; head -n1 >>out'; >done\n", "exit 7\n", "?back", "after\n", "?done"}},
+		"sh in the background": {"7\n", []string{"$R sh &\n", "!Stopped", ">ready; fg; echo $? >out\n", "?ready", "exit 7\n", "?out"}},
 		"a shell within a script": {"inner\nafter\n", []string{
 			"bash -c '$R bash --norc --noediting -i; >back; head -n1 >>out'; >done\n", "echo inner >out; exit\n", "?back", "after\n", "?done"}},
 	} {

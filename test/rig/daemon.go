@@ -115,6 +115,9 @@ func Environ() []string {
 	})
 }
 
+// OwnCache returns the variable that keeps a sandbox's lasting home out of the real user's cache.
+func OwnCache(t testing.TB) string { return "XDG_CACHE_HOME=" + TempDir(t) }
+
 // Must makes a call that has to succeed.
 func Must[P, R any](t testing.TB, target client.Target, method eip.Method[P, R], params P) R {
 	t.Helper()

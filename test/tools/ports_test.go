@@ -49,7 +49,12 @@ func eachNetwork(t *testing.T, test func(t *testing.T, run runner)) {
 			}
 			d := newDevice(t, n.config)
 			t.Run("here", func(t *testing.T) {
-				test(t, func(args ...string) icmd.Cmd { return envd(d.here, slices.Concat([]string{"run"}, n.local, args)...) })
+				cache := rig.OwnCache(t)
+				test(t, func(args ...string) icmd.Cmd {
+					cmd := envd(d.here, slices.Concat([]string{"run"}, n.local, args)...)
+					cmd.Env = append(cmd.Env, cache)
+					return cmd
+				})
 			})
 			t.Run("on a device", func(t *testing.T) {
 				test(t, func(args ...string) icmd.Cmd { return d.tool("run", slices.Concat(n.remote, args)...) })

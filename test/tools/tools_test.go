@@ -188,3 +188,10 @@ func TestEveryCommandHasAnExampleAndCompletion(t *testing.T) {
 	}
 	icmd.RunCmd(envd("", "completion", "bash")).Assert(t, icmd.Expected{Out: "a13n-envd"})
 }
+
+func TestRunSaysWhenAWordNeedsAShell(t *testing.T) {
+	t.Parallel()
+	for word, hint := range map[string]string{"ls | wc": "put sh -c before", "DEBUG=1": "put env before"} {
+		icmd.RunCmd(envd(t.TempDir(), "run", "--", word)).Assert(t, icmd.Expected{ExitCode: 127, Err: hint})
+	}
+}

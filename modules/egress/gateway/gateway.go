@@ -54,6 +54,8 @@ type Options struct {
 	Policy    *policy.Policy
 	Authority *authority.Authority
 	Log       hclog.Logger
+	// Quiet logs refusals as information, and not as warnings.
+	Quiet bool
 	// Publish is told of the traffic.
 	Publish func(events.Egress)
 	// Failed is called if the network breaks by itself.
@@ -80,7 +82,7 @@ type Gateway struct {
 
 // Start takes over a network.
 func Start(o Options) *Gateway {
-	g := &Gateway{network: o.Network, resolver: o.Machine.Resolver, outer: o.Machine.Outer, reporter: reporter{log: o.Log, publish: o.Publish}}
+	g := &Gateway{network: o.Network, resolver: o.Machine.Resolver, outer: o.Machine.Outer, reporter: reporter{log: o.Log, quiet: o.Quiet, publish: o.Publish}}
 	g.policy.Store(o.Policy)
 	for kind := range g.links {
 		g.links[kind] = map[*link]struct{}{}

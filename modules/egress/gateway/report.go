@@ -20,6 +20,7 @@ const (
 // reporter publishes all of a session's traffic, and logs what was refused.
 type reporter struct {
 	log     hclog.Logger
+	quiet   bool
 	publish func(events.Egress)
 
 	mu      sync.Mutex
@@ -84,5 +85,9 @@ func (r *reporter) logRefusal(to policy.Destination, refusal *policy.Refusal) {
 	if r.dropped > 0 {
 		fields, r.dropped = append(fields, "not_logged", r.dropped), 0
 	}
-	r.log.Warn("egress refused", fields...)
+	level := hclog.Warn
+	if r.quiet {
+		level = hclog.Info
+	}
+	r.log.Log(level, "egress refused", fields...)
 }

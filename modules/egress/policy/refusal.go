@@ -35,10 +35,11 @@ type Refusal struct {
 // Refuse returns a *Refusal that no flag cures.
 func Refuse(reason Reason, detail string) error { return &Refusal{Reason: reason, Detail: detail} }
 
-// NeedsTunnel returns a refusal that relaying the connection untouched would cure.
+// NeedsTunnel returns a refusal that relaying the connection untouched would cure. A host with rules or secrets
+// cannot be a tunnel.
 func (p *Policy) NeedsTunnel(to Destination, reason Reason, detail string) *Refusal {
 	refusal := &Refusal{Reason: reason, Detail: detail}
-	if to.Port == PortHTTPS && !p.owner.limits(to.Name) {
+	if to.Port == PortHTTPS && !p.owner.limits(to.Name) && !p.HasSecretFor(to) {
 		refusal.Remedy = "--tunnel " + to.Name
 	}
 	return refusal

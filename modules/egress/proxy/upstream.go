@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"net"
 	"net/http"
@@ -141,10 +142,14 @@ func (u *upstream) explain(to policy.Destination, err error) *policy.Refusal {
 		return refusal
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	_, wantsCertificate := u.wantCertificate.Load(to.Name)
 	alert, _ := errors.AsType[*net.OpError](err)
 	switch current := u.session.Policy(); {
+	case unknownAuthority:
+		return current.NeedsTunnel(to, policy.UpstreamTLS,
+			"the host's certificate is not trusted by this machine; for a private CA, name a bundle that has it in the daemon's SSL_CERT_FILE")
 	case untrusted:
 		return current.NeedsTunnel(to, policy.UpstreamTLS, "the host's certificate is expired, for another name, or not trusted by this machine")
 	case wantsCertificate:
