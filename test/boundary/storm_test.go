@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -24,17 +22,7 @@ const stormLimit = 150
 // storm forks until it is refused, which ends the subshell, and then takes that one's place too.
 const storm = `(while :; do sleep 600 & done) 2>/dev/null; sleep 600 & echo full; wait`
 
-// withProcessLimit runs the daemon as a user of its own, since RLIMIT_NPROC counts all of a user's processes.
-func withProcessLimit(t testing.TB, d *rig.Daemon) {
-	asRoot(t, d)
-	needPrograms(t, "prlimit")
-	id := 40000 + rand.IntN(20000)
-	assert.NilError(t, os.Chmod(filepath.Dir(d.Root), 0o755))
-	assert.NilError(t, os.Chown(d.Root, id, id))
-	assert.NilError(t, os.Chown(d.Dir, id, id))
-	d.Cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(id), Gid: uint32(id)}}
-	d.Under("prlimit", fmt.Sprint("--nproc=", stormLimit))
-}
+func withProcessLimit(t testing.TB, d *rig.Daemon) { d.LimitProcesses(t, stormLimit) }
 
 // withPIDsLimit runs the daemon in a cgroup that it shares with its commands, as a container would.
 func withPIDsLimit(t testing.TB, d *rig.Daemon) {

@@ -242,7 +242,7 @@ func TestPairingAndTheSocketShareTheProxyAndTheCA(t *testing.T) {
 		near, _, hijackErr := http.NewResponseController(w).Hijack()
 		if assert.Check(t, err) && assert.Check(t, hijackErr) {
 			_, _ = io.WriteString(near, "HTTP/1.1 200\r\n\r\n")
-			splice(near, far)
+			rig.Splice(near, far)
 		}
 	}))
 	m.variables = []string{"HTTPS_PROXY=https://me:p%40ss@" + proxy.Listener.Addr().String(), "NO_PROXY=", "no_proxy="}

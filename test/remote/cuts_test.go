@@ -23,7 +23,7 @@ import (
 type resolute struct {
 	*rig.Daemon
 	t       *testing.T
-	link    *relay
+	link    *rig.Relay
 	connect func() (*client.Device, error)
 	session *client.Session
 }
@@ -32,14 +32,14 @@ func newResolute(t *testing.T, mode rig.Mode) *resolute {
 	h := &resolute{Daemon: mode.Prepare(t), t: t}
 	if mode.Name == rig.HTTP().Name {
 		h.ListenHTTP(t, plaintext)
-		h.link = newRelay(t, rig.Background(t, h.Cmd).URL(t))
+		h.link = rig.NewRelay(t, rig.Background(t, h.Cmd).URL(t))
 		h.connect = func() (*client.Device, error) {
-			return client.Dial(t.Context(), client.Endpoint{URL: h.link.url, Credential: rig.Credential})
+			return client.Dial(t.Context(), client.Endpoint{URL: h.link.URL, Credential: rig.Credential})
 		}
 	} else {
 		host := client.NewHost(rig.Credential)
-		h.link = newRelay(t, serve(t, host).URL)
-		h.DialWebSocket(t, h.link.url)
+		h.link = rig.NewRelay(t, serve(t, host).URL)
+		h.DialWebSocket(t, h.link.URL)
 		daemon := rig.Background(t, h.Cmd)
 		h.connect = func() (*client.Device, error) { return host.Accept(daemon.Alive) }
 	}
@@ -95,7 +95,7 @@ func TestACommandOutlivesItsLinkAndRunsOnce(t *testing.T) {
 			lost <- err
 		}()
 		poll.WaitOn(t, poll.FileExists(filepath.Join(h.Dir, "f")), poll.WithDelay(time.Millisecond), poll.WithTimeout(rig.Timeout))
-		h.link.cutNow()
+		h.link.CutNow()
 		assert.ErrorIs(t, <-lost, client.ErrClosed)
 		h.attach()
 		_, err := h.exec("once", steps...)
@@ -121,7 +121,7 @@ func TestRandomCutsLoseAndRepeatNothing(t *testing.T) {
 			go func() {
 				finished <- t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 					h, random := newResolute(t, mode), rand.New(rand.NewPCG(seed, 0))
-					h.link.cutEvery(func() int { return 1 + random.IntN(longestGap) })
+					h.link.CutEvery(func() int { return 1 + random.IntN(longestGap) })
 					h.workUntil(cutsEach)
 				})
 			}()
@@ -137,7 +137,7 @@ func (h *resolute) workUntil(cuts int) {
 	assert.NilError(t, os.WriteFile(filepath.Join(h.Dir, "written"), nil, 0o644))
 	var lines strings.Builder
 	commands := 0
-	for rounds := 0; h.link.count() < cuts && !t.Failed(); rounds++ {
+	for rounds := 0; h.link.Cuts() < cuts && !t.Failed(); rounds++ {
 		line := fmt.Sprintln(rounds)
 		lines.WriteString(line)
 		h.insist(func() error {

@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,30 +18,11 @@ import (
 	"a13n-envd/test/rig"
 )
 
-const ownMounts = "ENVD_TEST_OWN_MOUNTS"
-
-// TestMain moves to a mount namespace of its own, so that nothing else on the machine meets the dead mounts.
-func TestMain(m *testing.M) {
-	if os.Getenv(ownMounts) != "" || os.Geteuid() != 0 {
-		rig.Main(m)
-		return
-	}
-	rig.DependOnSource()
-	again := exec.Command("/proc/self/exe", os.Args[1:]...)
-	again.Env, again.Stdout, again.Stderr = append(os.Environ(), ownMounts+"=1"), os.Stdout, os.Stderr
-	again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-	if err := again.Start(); err != nil {
-		rig.Main(m)
-		return
-	}
-	_ = again.Wait()
-	os.Exit(again.ProcessState.ExitCode())
-}
+func TestMain(m *testing.M) { deadfs.Main(m) }
 
 // besideAMount runs a test with the folder "nfs" mounted in the working directory.
 func besideAMount(t *testing.T, test func(*testing.T, *rig.Daemon, *deadfs.Mount)) {
-	_, err := os.Stat("/dev/fuse")
-	rig.Need(t, "fuse", os.Getenv(ownMounts) != "" && err == nil)
+	deadfs.Need(t)
 	t.Parallel()
 	var modes sync.WaitGroup
 	defer modes.Wait()

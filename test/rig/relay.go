@@ -1,4 +1,4 @@
-package remote
+package rig
 
 import (
 	"io"
@@ -10,9 +10,9 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-// relay is a link that can be cut at any byte.
-type relay struct {
-	url string
+// Relay is a link that can be cut at any byte.
+type Relay struct {
+	URL string
 
 	mu    sync.Mutex
 	conns []net.Conn
@@ -23,13 +23,14 @@ type relay struct {
 	cuts    int
 }
 
-func newRelay(t *testing.T, target string) *relay {
+// NewRelay listens on a loopback port until the test ends, and passes connections to an http URL.
+func NewRelay(t testing.TB, target string) *Relay {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	assert.NilError(t, err)
-	r := &relay{url: "http://" + listener.Addr().String(), left: math.MaxInt}
+	r := &Relay{URL: "http://" + listener.Addr().String(), left: math.MaxInt}
 	t.Cleanup(func() {
 		listener.Close()
-		r.cutNow()
+		r.CutNow()
 	})
 	go func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
@@ -41,14 +42,14 @@ func newRelay(t *testing.T, target string) *relay {
 			r.mu.Lock()
 			r.conns = append(r.conns, near, far)
 			r.mu.Unlock()
-			splice(metered{near, r}, metered{far, r})
+			Splice(metered{near, r}, metered{far, r})
 		}
 	}()
 	return r
 }
 
-// splice joins two connections until either ends.
-func splice(a, b io.ReadWriteCloser) {
+// Splice joins two connections until either ends.
+func Splice(a, b io.ReadWriteCloser) {
 	pass := func(to, from io.ReadWriteCloser) {
 		defer to.Close()
 		_, _ = io.Copy(to, from)
@@ -57,25 +58,28 @@ func splice(a, b io.ReadWriteCloser) {
 	go pass(b, a)
 }
 
-func (r *relay) cutEvery(gap func() int) {
+// CutEvery cuts all connections each time that so many bytes have passed.
+func (r *Relay) CutEvery(gap func() int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.nextGap, r.left = gap, gap()
 }
 
-func (r *relay) count() int {
+// Cuts returns how many there have been.
+func (r *Relay) Cuts() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.cuts
 }
 
-func (r *relay) cutNow() {
+// CutNow cuts all connections.
+func (r *Relay) CutNow() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.cut()
 }
 
-func (r *relay) cut() {
+func (r *Relay) cut() {
 	for _, conn := range r.conns {
 		conn.Close()
 	}
@@ -87,7 +91,7 @@ func (r *relay) cut() {
 
 type metered struct {
 	net.Conn
-	*relay
+	*Relay
 }
 
 func (m metered) Write(p []byte) (int, error) {
