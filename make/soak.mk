@@ -5,7 +5,7 @@ FUZZ_TIME ?= 2m
 .PHONY: soak fuzz
 
 soak:
-	go test -count=1 -v -timeout 1h ./test/soak -operations 100000 -sessions 128 -seed $(SEED)
+	go test -count=1 -v -timeout 1h ./test/soak -long -operations 100000 -sessions 128 -seed $(SEED)
 
 # When its time is up, Go's fuzzer now and then reports its own deadline as a failure, with no input.
 fuzz:

@@ -15,6 +15,24 @@ import (
 	"a13n-envd/test/rig"
 )
 
+// action is one thing that an actor does. Its weight, from 0 to 8, says how often.
+type action struct {
+	name   string
+	weight int
+	do     func() error
+}
+
+func (a *actor) doOneOf(actions []action) {
+	for {
+		if action := actions[a.random.IntN(len(actions))]; a.random.IntN(8) < action.weight {
+			a.judge(action.name, action.do())
+			return
+		}
+	}
+}
+
+func (a *actor) finish() { a.closeSession() }
+
 func (a *actor) act() {
 	if a.session == nil {
 		if err := a.openSession(); err != nil {
@@ -22,21 +40,15 @@ func (a *actor) act() {
 			return
 		}
 	}
-	actions := []struct {
-		name   string
-		weight int
-		do     func() error
-	}{
+	actions := []action{
 		{"write", 6, a.write}, {"upload", 3, a.upload}, {"append", 6, a.append}, {"patch", 3, a.patch},
-		{"relocate", 3, a.relocate}, {"read", 8, a.read},
-		{"run", 5, a.run}, {"capture", 2, a.capture}, {"kill", 2, a.kill}, {"abandon", 1, a.abandon},
+		{"relocate", 3, a.relocate}, {"read", 8, a.read}, {"write a batch", 2, a.writeBatch}, {"read a batch", 2, a.readBatch},
+		{"run", 5, a.run}, {"capture", 2, a.capture}, {"kill", 2, a.kill}, {"abandon", 1, a.abandon}, {"tunnel", 1, a.tunnel},
 	}
-	for {
-		if action := actions[a.random.IntN(len(actions))]; a.random.IntN(8) < action.weight {
-			a.judge(action.name, action.do())
-			return
-		}
+	if a.deadMount != "" {
+		actions = append(actions, action{"stall", 4, a.stall})
 	}
+	a.doOneOf(actions)
 }
 
 func (a *actor) text(largest int) string {
@@ -110,7 +122,9 @@ func (a *actor) read() error {
 	if errors.Is(err, eip.NotFoundOrDenied) {
 		got, err = []byte(absent), nil
 	}
-	assert.Check(a.t, err != nil || string(got) == want, "%s has %s, and should have %s", name, brief(string(got)), brief(want))
+	if err == nil {
+		a.assertAmong(name, string(got), []string{want})
+	}
 	return err
 }
 
@@ -132,11 +146,8 @@ func (a *actor) run() error {
 		again, err := send(a, eip.ShellExec, params)
 		assert.Check(a.t, err != nil || again.Receipt == result.Receipt, "a repeat got another answer")
 	}
-	if code := result.Status.ExitCode; err == nil && code != nil && *code == 0 {
-		a.files[mark] = []string{"x\n"}
-	} else {
-		a.files[mark] = []string{absent, "", "x\n"}
-	}
+	code := result.Status.ExitCode
+	a.settleMark(mark, err == nil && code != nil && *code == 0)
 	if errors.Is(err, eip.Cancelled) {
 		return nil
 	}

@@ -44,7 +44,9 @@ type actor struct {
 func newActor(w *world, number int, random *rand.Rand, failuresExpected bool) *actor {
 	a := &actor{world: w, name: "actor" + strconv.Itoa(number), random: random, failuresExpected: failuresExpected, link: w.device, files: map[string][]string{}}
 	a.changes = map[string]tally{}
-	assert.NilError(w.t, os.Mkdir(filepath.Join(w.disk, a.name), 0o755))
+	// The daemon may be another user's.
+	assert.NilError(w.t, os.Mkdir(filepath.Join(w.disk, a.name), 0))
+	assert.NilError(w.t, os.Chmod(filepath.Join(w.disk, a.name), 0o777))
 	for i := range a.inUse {
 		a.inUse[i] = a.newFile()
 	}
@@ -86,6 +88,14 @@ func (a *actor) settle(err error, changes map[string]string) {
 			}
 		}
 		a.changes[name] = count
+	}
+}
+
+// settleMark does that for a command that appends a line to a new file.
+func (a *actor) settleMark(mark string, succeeded bool) {
+	a.files[mark] = []string{"x\n"}
+	if !succeeded {
+		a.files[mark] = append(a.files[mark], absent, "")
 	}
 }
 
@@ -159,13 +169,21 @@ func (a *actor) closeSession() {
 // verify compares the disk with the model.
 func (a *actor) verify() {
 	for name, possible := range a.files {
-		content, err := os.ReadFile(filepath.Join(a.disk, name))
-		if errors.Is(err, os.ErrNotExist) {
-			content, err = []byte(absent), nil
-		}
-		assert.Check(a.t, err)
-		assert.Check(a.t, slices.Contains(possible, string(content)), "%s has %s, and should have one of %s", name, brief(string(content)), brief(possible...))
+		a.assertHolds(filepath.Join(a.disk, name), possible)
 	}
+}
+
+func (a *actor) assertHolds(path string, possible []string) {
+	content, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		content, err = []byte(absent), nil
+	}
+	assert.Check(a.t, err)
+	a.assertAmong(path, string(content), possible)
+}
+
+func (a *actor) assertAmong(name, content string, possible []string) {
+	assert.Check(a.t, slices.Contains(possible, content), "%s has %s, and should have one of %s", name, brief(content), brief(possible...))
 }
 
 func brief(contents ...string) (summary string) {

@@ -5,9 +5,9 @@ import (
 	"flag"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"testing"
 
+	"a13n-envd/test/deadfs"
 	"a13n-envd/test/rig"
 )
 
@@ -15,9 +15,10 @@ var (
 	operations = flag.Int("operations", 2400, "actions in all, each of one or more requests")
 	sessions   = flag.Int("sessions", 16, "sessions that work at once")
 	seed       = flag.Uint64("seed", 1, "seed of every choice")
+	long       = flag.Bool("long", false, "also run the epochs that repeat a fault inside another boundary")
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { deadfs.Main(m) }
 
 // epoch is one daemon's life, under one kind of fault.
 type epoch struct {
@@ -27,11 +28,23 @@ type epoch struct {
 	fault func(*world, *rand.Rand)
 	// failuresExpected lets requests fail. What they then say of their effect must still be true.
 	failuresExpected bool
+	// role, if set, has the actors use a program of ours in place of the protocol.
+	role func(*actor) role
 }
 
+// role is how an actor works.
+type role interface {
+	act()
+	// finish ends all that it has open.
+	finish()
+}
+
+// programCost is how many of a Host's actions one of a role counts for, since it starts whole programs.
+const programCost = 5
+
 func epochs() []epoch {
-	return []epoch{
-		{name: "http", start: overHTTP},
+	usual := []epoch{
+		{name: "http", start: overHTTP(rig.HTTP())},
 		{name: "websocket with cut links", start: overWebSocket, fault: cutLink},
 		{name: "stdio with a Host that stops reading", start: overStdio(rig.Stdio()), fault: stopReading},
 		{name: "killed workers", start: overStdio(rig.Worker()), fault: killWorker, failuresExpected: true},
@@ -39,7 +52,19 @@ func epochs() []epoch {
 		{name: "a full disk", start: onSmallDisk, fault: fillDisk, failuresExpected: true},
 		{name: "few descriptors", start: overStdio(rig.Stdio()), fault: starveOfDescriptors, failuresExpected: true},
 		{name: "a killed daemon", start: overStdio(rig.Stdio()), fault: killDaemon, failuresExpected: true},
+		{name: "dead mounts", start: besideDeadMount(rig.Stdio()), fault: killMount},
+		{name: "fork storms", start: underProcessLimit(rig.Stdio()), fault: forkStorm, failuresExpected: true},
+		{name: "run and cp with cut links", start: overHTTP(rig.Sandbox()), role: asUser},
+		{name: "MCP clients with cut links", start: overHTTP(rig.HTTP()), role: asRemoteAgent},
 	}
+	if !*long {
+		return usual
+	}
+	return append(usual,
+		epoch{name: "dead mounts under workers", start: besideDeadMount(rig.Worker()), fault: killMount},
+		epoch{name: "fork storms in sandboxes", start: underProcessLimit(rig.Sandbox()), fault: forkStorm, failuresExpected: true},
+		epoch{name: "MCP servers that share a trail", start: overHTTP(rig.Sandbox()), role: asLocalAgent},
+	)
 }
 
 func TestSoak(t *testing.T) {
@@ -50,27 +75,33 @@ func TestSoak(t *testing.T) {
 
 func (e epoch) run(t *testing.T, number uint64, actions int64) {
 	w := e.start(t)
+	if e.role != nil {
+		actions /= programCost
+	}
 	w.total = actions
-	actors := make([]*actor, *sessions)
+	actors, roles := make([]*actor, *sessions), make([]role, *sessions)
 	for i := range actors {
 		actors[i] = newActor(w, i, rand.New(rand.NewPCG(*seed, number<<32|uint64(i))), e.failuresExpected)
+		roles[i] = actors[i]
+		if e.role != nil {
+			roles[i] = e.role(actors[i])
+		}
 	}
 	var work, faults sync.WaitGroup
-	var faultCount atomic.Int64
 	working, finished := context.WithCancel(t.Context())
 	w.working = working
 	faults.Go(w.watchForHang)
 	if e.fault != nil {
 		faults.Go(func() {
-			for random := rand.New(rand.NewPCG(*seed, ^number)); w.awaitActions(1 + random.Int64N(int64(4**sessions))); faultCount.Add(1) {
+			for random := rand.New(rand.NewPCG(*seed, ^number)); w.awaitActions(1 + random.Int64N(int64(4**sessions))); w.faults.Add(1) {
 				e.fault(w, random)
 			}
 		})
 	}
-	for _, a := range actors {
+	for _, r := range roles {
 		work.Go(func() {
 			for !t.Failed() && !w.dead.Load() && w.begun.Add(1) <= actions {
-				a.act()
+				r.act()
 			}
 		})
 	}
@@ -78,8 +109,12 @@ func (e epoch) run(t *testing.T, number uint64, actions int64) {
 	finished()
 	faults.Wait()
 
-	for _, a := range actors {
-		a.closeSession()
+	for _, r := range roles {
+		r.finish()
+	}
+	w.unawaited.Wait()
+	if e.role != nil {
+		w.closeUnclaimed()
 	}
 	if !w.dead.Load() {
 		w.assertIdle()
@@ -89,5 +124,5 @@ func (e epoch) run(t *testing.T, number uint64, actions int64) {
 	}
 	w.assertTrail(actors)
 	w.assertNothingOutlivesIt()
-	t.Logf("%d actions, %d requests, %d faults, %d failures", min(w.begun.Load(), actions), w.requests.Load(), faultCount.Load(), w.failures.Load())
+	t.Logf("%d actions, %d requests, %d faults, %d failures", min(w.begun.Load(), actions), w.requests.Load(), w.faults.Load(), w.failures.Load())
 }

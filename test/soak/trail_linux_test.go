@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 
 	"gotest.tools/v3/assert"
 
+	"a13n-envd/eip"
+	"a13n-envd/eip/client"
 	"a13n-envd/modules/audit/trail"
 )
 
@@ -22,9 +25,11 @@ type recorded struct {
 	unended map[string]bool
 }
 
+func (w *world) stateDir() string { return filepath.Join(filepath.Dir(w.disk), "run.state") }
+
 // assertTrail compares the audit trail with the actors' models.
 func (w *world) assertTrail(actors []*actor) {
-	dir := trail.Dir(filepath.Join(filepath.Dir(w.disk), "run.state"))
+	dir := trail.Dir(w.stateDir())
 	w.eventuallyNone("differences from the trail", func() (differences []string) {
 		r := w.readTrail(dir)
 		for _, a := range actors {
@@ -37,6 +42,23 @@ func (w *world) assertTrail(actors []*actor) {
 	})
 	verdict, err := trail.Verify(dir)
 	assert.Check(w.t, err == nil && verdict.Breaks == 0 && verdict.Lost == 0, "%v: %+v", err, verdict)
+}
+
+// closeUnclaimed spares the wait for sessions to expire whose id never arrived, since the answer to their
+// opening was cut. Such a session is not ready, which tells it from one that a program failed to close.
+func (w *world) closeUnclaimed() {
+	ctx := w.t.Context()
+	w.eventuallyNone("sessions", func() (open []string) {
+		for id := range w.readTrail(trail.Dir(w.stateDir())).unended {
+			session := w.device.Address(eip.ID(id))
+			if _, err := client.Call(ctx, session, eip.EnvironmentDescribe, eip.ContextParams{}); errors.Is(err, eip.NotInitialized) {
+				// It may have ended meanwhile.
+				_, _ = client.Call(ctx, session, eip.SessionClose, eip.Empty{})
+			}
+			open = append(open, id)
+		}
+		return open
+	})
 }
 
 func (w *world) readTrail(dir string) *recorded {
@@ -53,7 +75,9 @@ func (w *world) readTrail(dir string) *recorded {
 			r.unended[record.Session] = true
 		case record.Type == trail.CommandStart:
 			r.unended[record.Session+record.Handle] = true
-			r.marks[strings.TrimPrefix(record.Words[2], "append=")]++
+			_, rest, _ := strings.Cut(strings.Join(record.Words, " ")+record.Script, "append=")
+			mark, _, _ := strings.Cut(rest, " ")
+			r.marks[mark]++
 		case record.ChangesFiles():
 			r.changes[name(record.To)]++
 			if record.Action != trail.Copy {

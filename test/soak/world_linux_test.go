@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http/httptest"
-	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
@@ -33,10 +32,15 @@ type world struct {
 	// redial is nil if a lost connection is the end.
 	redial func() (*client.Device, error)
 
-	working                   context.Context
-	total                     int64
-	begun, requests, failures atomic.Int64
-	dead                      atomic.Bool
+	// deadMount is set if the folder of that name may never answer.
+	deadMount string
+	// unawaited has the calls that actors have made and not waited for.
+	unawaited sync.WaitGroup
+
+	working                           context.Context
+	total                             int64
+	begun, requests, faults, failures atomic.Int64
+	dead                              atomic.Bool
 	// remains are the daemon's processes and cgroup, as they were before it ended.
 	remains remains
 }
@@ -90,22 +94,23 @@ func (g gate) Read(p []byte) (int, error) {
 func onSmallDisk(t *testing.T) *world {
 	rig.NeedNamespaces(t)
 	w := newWorld(t, rig.Stdio())
-	cmd := w.daemon.Cmd
 	const script = `config=$(cat "$0/config.json"); mount -t tmpfs -o size=48m none "$0"; mkdir "$0/work"; echo "$config" >"$0/config.json"; exec "$@"`
-	cmd.Args = append([]string{"unshare", "-Urm", "sh", "-ec", script, w.daemon.Root}, cmd.Args...)
-	cmd.Path, _ = exec.LookPath("unshare")
+	w.daemon.Under("unshare", "-Urm", "sh", "-ec", script, w.daemon.Root)
 	w.connectStdio()
 	w.disk = w.proc("root") + w.daemon.Dir
 	return w
 }
 
-func overHTTP(t *testing.T) *world {
-	w := newWorld(t, rig.HTTP())
-	w.daemon.ListenHTTP(t, "A13N_ENVD_HTTP_PLAINTEXT_SCOPE=loopback")
-	w.running = rig.Background(t, w.daemon.Cmd)
-	return w.connect(func() (*client.Device, error) {
-		return client.Dial(t.Context(), client.Endpoint{URL: w.running.URL(t), Credential: rig.Credential})
-	})
+// overHTTP takes only the boundary from the mode.
+func overHTTP(mode rig.Mode) func(*testing.T) *world {
+	return func(t *testing.T) *world {
+		w := newWorld(t, mode)
+		w.daemon.ListenHTTP(t, "A13N_ENVD_HTTP_PLAINTEXT_SCOPE=loopback")
+		w.running = rig.Background(t, w.daemon.Cmd)
+		return w.connect(func() (*client.Device, error) {
+			return client.Dial(t.Context(), client.Endpoint{URL: w.running.URL(t), Credential: rig.Credential})
+		})
+	}
 }
 
 func overWebSocket(t *testing.T) *world {
