@@ -6,11 +6,13 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
 
 	"a13n-envd/eip"
 	"a13n-envd/eip/client"
@@ -132,5 +134,35 @@ func TestWhatALimitedCommandDetachedOutlivesIt(t *testing.T) {
 			assert.NilError(t, syscall.Kill(pid, syscall.SIGKILL))
 		}
 		b.awaitSleepers(0)
+	})
+}
+
+func TestRunHoldsItsCommandToItsLimits(t *testing.T) {
+	const forks = `for i in 1 2 3 4 5 6; do sleep 600 & echo $i; done`
+	across(t, map[string]trait{"root": asRoot, "delegated": delegated}, func(t *testing.T, who trait) {
+		for name, c := range map[string]struct {
+			controllers, words []string
+			status             int
+			stdout, stderr     string
+		}{
+			"within memory":    {[]string{"memory"}, []string{"--memory", "48M", "./probe", "allocate=20000000", "out=fits"}, 0, "fits", ""},
+			"past memory":      {[]string{"memory"}, []string{"--memory", "48M", "./probe", "allocate=90000000", "out=fits"}, -1, "", "passes --memory"},
+			"within processes": {[]string{"pids"}, []string{"--processes", "7", "sh", "-c", forks}, 0, "1\n2\n3\n4\n5\n6\n", ""},
+			"past processes":   {[]string{"pids"}, []string{"--processes", "4", "sh", "-c", forks}, 2, "1\n2\n3\n", "fork"},
+			"past CPU time":    {nil, []string{"--cpu-time", "100ms", "./probe", "spin=1"}, 124, "", "--cpu-time 100ms"},
+		} {
+			for where, flags := range map[string][]string{"unconfined": nil, "sandbox": {"--write", "."}} {
+				t.Run(name+"/"+where, func(t *testing.T) {
+					rig.NeedNamespaces(t)
+					rig.NewCgroup(t, c.controllers...)
+					d := prepare(t, who)
+					d.Cmd.Args, d.Cmd.Dir = slices.Concat([]string{d.Cmd.Path, "run"}, flags, c.words), d.Dir
+					stdout, _ := d.Cmd.Output()
+					assert.Check(t, cmp.Equal(d.Cmd.ProcessState.ExitCode(), c.status), d.Stderr.String())
+					assert.Check(t, cmp.Equal(string(stdout), c.stdout))
+					assert.Check(t, cmp.Contains(d.Stderr.String(), c.stderr))
+				})
+			}
+		}
 	})
 }
