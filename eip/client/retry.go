@@ -52,7 +52,7 @@ func (d *Device) retry(ctx context.Context, repeatable bool, try func() error) e
 		}
 		switch {
 		case errors.Is(err, eip.Busy) && d.BusyTimeout > 0 && time.Since(waitingSince) > d.BusyTimeout:
-			// Or a Retry around this call would begin the wait again.
+			// It is final, so that a Retry around this call does not begin the wait again.
 			return final{err}
 		case errors.Is(err, eip.Busy):
 			failingSince = time.Time{}

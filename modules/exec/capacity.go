@@ -8,7 +8,7 @@ import (
 // evictable is something finished that may be reclaimed: a command's record with both its outputs, or an
 // output whose command has been released. The engine's lock guards every method.
 type evictable interface {
-	home() *session
+	ownerSession() *session
 	inUse() bool
 	// size is how much it holds of each quota.
 	size() usage
@@ -20,12 +20,12 @@ type usage struct{ records, objects, bytes int64 }
 
 func (e *engine) touch(item evictable) {
 	e.idle.Touch(item)
-	item.home().idle.Touch(item)
+	item.ownerSession().idle.Touch(item)
 }
 
 func (e *engine) unlist(item evictable) {
 	e.idle.Remove(item)
-	item.home().idle.Remove(item)
+	item.ownerSession().idle.Remove(item)
 }
 
 func (e *engine) expire(item evictable) {
@@ -134,7 +134,7 @@ func (s *session) victims(short *quota.Shortage, share func(usage) int64) (victi
 	}
 	if short.Device {
 		for item := range s.engine.idle.All() {
-			if item.home() != s && enough(item) {
+			if item.ownerSession() != s && enough(item) {
 				return victims
 			}
 		}

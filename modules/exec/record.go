@@ -51,7 +51,7 @@ func (c *command) release() {
 	}
 }
 
-func (c *command) home() *session { return c.session }
+func (c *command) ownerSession() *session { return c.session }
 
 func (c *command) inUse() bool { return c.users > 0 || c.stdout.inUse() || c.stderr.inUse() }
 

@@ -199,7 +199,7 @@ func (st *stream) spill(state *streamState) error {
 	return nil
 }
 
-func (st *stream) home() *session { return st.session }
+func (st *stream) ownerSession() *session { return st.session }
 
 func (st *stream) inUse() bool { return st.users > 0 }
 

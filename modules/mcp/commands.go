@@ -53,7 +53,7 @@ func (s *server) runCommand(ctx context.Context, a runArguments) (string, error)
 		return "", err
 	}
 	// A start that is abandoned halfway could leave a command that nobody can name, so it gets a moment to finish.
-	starting, cancel := outlasting(ctx)
+	starting, cancel := cleanupContext(ctx)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
 	defer stop()
@@ -164,7 +164,7 @@ func (s *server) within(milliseconds uint) eip.CallContext {
 
 // discard frees what the device holds for a command. If it fails, the end of the session does.
 func (c *command) discard(ctx context.Context, running bool) {
-	ctx, cancel := outlasting(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	if running {
 		_ = c.Kill(ctx)
@@ -172,7 +172,8 @@ func (c *command) discard(ctx context.Context, running bool) {
 	_ = c.Release(ctx)
 }
 
-func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanupContext is for a call that has to go on after ctx has ended.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), deviceTimeout)
 }
 
@@ -190,11 +191,11 @@ func (s *server) noteEnd(ctx context.Context, c *command, status eip.ProcessStat
 func (s *server) follow(ctx context.Context, c *command, milliseconds uint) (string, error) {
 	info, err := s.await(ctx, c, milliseconds)
 	if err != nil {
-		return "", forgotten(err)
+		return "", explainReclaimed(err)
 	}
 	s.noteEnd(ctx, c, info.Status)
 	r, err := s.report(ctx, c, &info)
-	return r.text, forgotten(err)
+	return r.text, explainReclaimed(err)
 }
 
 type killArguments struct {
@@ -207,13 +208,13 @@ func (s *server) killCommand(ctx context.Context, a killArguments) (string, erro
 		return "", err
 	}
 	if err := c.Kill(ctx); err != nil {
-		return "", forgotten(err)
+		return "", explainReclaimed(err)
 	}
 	return s.follow(ctx, c, defaultWaitMS)
 }
 
-// forgotten rewords the error for a handle whose command the device has dropped.
-func forgotten(err error) error {
+// explainReclaimed rewords the error for a handle whose command the device has dropped.
+func explainReclaimed(err error) error {
 	if errors.Is(err, eip.NotFoundOrDenied) || errors.Is(err, eip.InvalidHandle) {
 		return errors.New("that command has ended, and the device has since dropped its output to make room; run it again if you need that")
 	}

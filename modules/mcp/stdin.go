@@ -27,13 +27,13 @@ func (s *server) writeStdin(ctx context.Context, a stdinArguments) (string, erro
 		return "", errors.New("give either input or from")
 	case a.From != "":
 		text, err := s.page(ctx, c, a.From)
-		return text, forgotten(err)
+		return text, explainReclaimed(err)
 	}
 	var note string
 	wait := cmp.Or(a.TimeoutMS, defaultWaitMS)
 	if a.Input != "" {
 		if note, err = s.typeInto(ctx, c, a.Input); err != nil {
-			return "", forgotten(err)
+			return "", explainReclaimed(err)
 		}
 		wait = cmp.Or(a.TimeoutMS, typingWaitMS)
 	}
