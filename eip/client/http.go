@@ -70,9 +70,7 @@ type connectError struct{ error }
 
 func (e connectError) Unwrap() error { return e.error }
 
-type connectFunc = func(ctx context.Context, network, address string) (net.Conn, error)
-
-func markFailure(connect connectFunc) connectFunc {
+func markFailure(connect dial.ConnectFunc) dial.ConnectFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := connect(ctx, network, address)
 		// A connection that was made, and then cut during the TLS handshake, counts as lost.

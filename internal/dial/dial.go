@@ -154,3 +154,14 @@ func Reset(conn *net.TCPConn) {
 	_ = conn.SetLinger(0)
 	conn.Close()
 }
+
+// Innermost returns the connection beneath any TLS.
+func Innermost(conn net.Conn) net.Conn {
+	for {
+		secure, ok := conn.(*tls.Conn)
+		if !ok {
+			return conn
+		}
+		conn = secure.NetConn()
+	}
+}

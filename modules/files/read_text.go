@@ -17,16 +17,11 @@ import (
 // textBufferSize holds a usual page in one read, and stays in the CPU's cache on the way to a late one.
 const textBufferSize = 64 << 10
 
-type pageRequest struct {
-	Params eip.FileReadTextParams
-	Limits pageLimits
-}
-
 func (s *session) readText(ctx context.Context, p *eip.FileReadTextParams) (eip.FileReadTextResult, error) {
-	return readPage.Call(ctx, s.Executor, &pageRequest{*p, s.pageLimits()})
+	return readPage.Call(ctx, s.Executor, &paged[eip.FileReadTextParams]{Params: *p, Limits: s.pageLimits()})
 }
 
-var readPage = confine.NewFunc("files.read_text", func(ctx context.Context, in *confine.Local, r *pageRequest) (eip.FileReadTextResult, error) {
+var readPage = confine.NewFunc("files.read_text", func(ctx context.Context, in *confine.Local, r *paged[eip.FileReadTextParams]) (eip.FileReadTextResult, error) {
 	p := &r.Params
 	e, err := newEntry(in.OS, "path", p.Path)
 	if err != nil {

@@ -66,13 +66,13 @@ func HTTP(device registry.Endpoint, t *Settings, limits *config.Limits, logger h
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			connection := device.Stateless(events.Peer{Carrier: CarrierHTTP, Address: conn.RemoteAddr().String()})
 			connections.Store(conn, connection)
-			return context.WithValue(ctx, callerKey{}, caller{connection, innermost(conn)})
+			return context.WithValue(ctx, callerKey{}, caller{connection, dial.Innermost(conn)})
 		},
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
 				connection, _ := connections.LoadAndDelete(conn)
 				connection.(registry.Connection).Close()
-				s.listener.release(innermost(conn))
+				s.listener.release(dial.Innermost(conn))
 			}
 		},
 	}

@@ -1,9 +1,7 @@
 package transport
 
 import (
-	"crypto/tls"
 	"io"
-	"net"
 	"time"
 )
 
@@ -21,15 +19,4 @@ func (r stallingReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return r.Reader.Read(p)
-}
-
-// innermost returns the connection beneath any TLS.
-func innermost(conn net.Conn) net.Conn {
-	for {
-		secure, ok := conn.(*tls.Conn)
-		if !ok {
-			return conn
-		}
-		conn = secure.NetConn()
-	}
 }

@@ -51,7 +51,7 @@ func (r *reverseSocket) dial(ctx context.Context) (*websocket.Conn, error) {
 	defer cancel()
 	// The library stops watching ctx once it has a connection, so close the connection when ctx ends.
 	stopWatching := func() bool { return true }
-	watching := func(connect func(context.Context, string, string) (net.Conn, error)) func(context.Context, string, string) (net.Conn, error) {
+	watching := func(connect dial.ConnectFunc) dial.ConnectFunc {
 		return func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := connect(ctx, network, address)
 			if err != nil {

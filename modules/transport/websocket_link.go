@@ -168,4 +168,4 @@ func (c stallingConn) Write(p []byte) (int, error) {
 }
 
 // Close bypasses TLS, whose own Close can block while it sends an alert.
-func (c stallingConn) Close() error { return innermost(c.Conn).Close() }
+func (c stallingConn) Close() error { return dial.Innermost(c.Conn).Close() }

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
@@ -44,11 +43,7 @@ func (g *Gateway) dialStream(to policy.Destination) (*stream, error) {
 		release()
 		return nil, err
 	}
-	bare := conn
-	if secured, ok := conn.(*tls.Conn); ok {
-		bare = secured.NetConn()
-	}
-	tcp := bare.(*net.TCPConn)
+	tcp := dial.Innermost(conn).(*net.TCPConn)
 	stop := context.AfterFunc(lifetime, func() { dial.Reset(tcp) })
 	return &stream{Conn: conn, tcp: tcp, release: func() { stop(); release() }}, nil
 }

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"a13n-envd/internal/buffers"
+	"a13n-envd/internal/dial"
 	"a13n-envd/internal/events"
 	"a13n-envd/modules/egress/authority"
 	"a13n-envd/modules/egress/policy"
@@ -163,10 +164,7 @@ func withClient(ctx context.Context, conn net.Conn) context.Context {
 	if heads, ok := conn.(*headConn); ok {
 		conn = heads.Conn
 	}
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
-	}
-	return context.WithValue(ctx, clientKey{}, conn)
+	return context.WithValue(ctx, clientKey{}, dial.Innermost(conn))
 }
 
 func clientOf(ctx context.Context) *client { return ctx.Value(clientKey{}).(*client) }
