@@ -3,6 +3,7 @@
 package textfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -47,11 +48,12 @@ func readBytes(path string, limit int64) ([]byte, error) {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, errNotRegular
 	}
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	n, err := data.ReadFrom(io.LimitReader(file, limit+1))
+	if n > limit {
 		return nil, fmt.Errorf("it has more than the limit of %d bytes", limit)
 	}
-	return data, platform.WithoutPath(err)
+	return data.Bytes(), platform.WithoutPath(err)
 }
 
 // Size follows links, and fails for anything but a regular file.

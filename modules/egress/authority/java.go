@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha1" //nolint:gosec // the format has it
 	"encoding/binary"
-	"encoding/pem"
 	"fmt"
 )
 
@@ -28,7 +27,7 @@ func NewJavaStore(file []byte, roots *Roots) JavaStore {
 		return JavaStore{binary.BigEndian.Uint32(rest), rest[4 : len(rest)-sha1.Size]}
 	}
 	var store JavaStore
-	for block, rest := pem.Decode(roots.PEM); block != nil; block, rest = pem.Decode(rest) {
+	for _, block := range roots.blocks {
 		store.count, store.entries = store.count+1, appendEntry(store.entries, fmt.Sprint("root", store.count), block.Bytes)
 	}
 	return store

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 
 	"a13n-envd/internal/textfile"
@@ -18,6 +19,8 @@ type Roots struct {
 	PEM []byte
 	// Pool parses them when first called, which takes some milliseconds.
 	Pool func() *x509.CertPool
+
+	blocks []*pem.Block
 }
 
 // SystemBundles lists where systems keep their roots.
@@ -45,22 +48,23 @@ func ReadRoots(path string) (*Roots, error) {
 }
 
 func readBundle(path string) (*Roots, error) {
-	text, err := textfile.ReadPEM(path)
+	blocks, err := textfile.ReadPEMBlocks(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the CA bundle %s: %w", path, err)
 	}
-	var certificates []byte
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == certificateBlock {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
-		}
-	}
-	if certificates == nil {
+	blocks = slices.DeleteFunc(blocks, func(block *pem.Block) bool { return block.Type != certificateBlock })
+	if len(blocks) == 0 {
 		return nil, fmt.Errorf("the CA bundle %s holds no PEM certificate", path)
 	}
-	return &Roots{PEM: certificates, Pool: sync.OnceValue(func() *x509.CertPool {
+	texts := make([][]byte, len(blocks))
+	for i, block := range blocks {
+		texts[i] = pem.EncodeToMemory(block)
+	}
+	roots := &Roots{PEM: slices.Concat(texts...), blocks: blocks}
+	roots.Pool = sync.OnceValue(func() *x509.CertPool {
 		pool := x509.NewCertPool()
-		pool.AppendCertsFromPEM(certificates)
+		pool.AppendCertsFromPEM(roots.PEM)
 		return pool
-	})}, nil
+	})
+	return roots, nil
 }
