@@ -47,6 +47,9 @@ verified by SHA-256. Nothing is deleted. What could not be copied is named, and 
 			if err != nil {
 				return fmt.Errorf("--exclude %w", err)
 			}
+			if !r.isRemote() {
+				a.say("no --device or --url is given, so %q is this machine", devicePrefix)
+			}
 			ctx := untilSignalled()
 			return a.inSession(ctx, r, eip.SessionOpenParams{}, func(device *client.Device, session *client.Session) error {
 				trees, err := a.openTrees(ctx, device, session, paths)
@@ -90,7 +93,7 @@ func checkCopyArguments(_ *cobra.Command, paths []string) error {
 	last := len(paths) - 1
 	for _, source := range paths[:last] {
 		if strings.HasPrefix(source, devicePrefix) == strings.HasPrefix(paths[last], devicePrefix) {
-			return fmt.Errorf(`either the sources or the destination must be on the device, which a leading %q says`, devicePrefix)
+			return fmt.Errorf(`either the sources or the destination must be on the device, which a leading %q says; name a saved device with --device NAME`, devicePrefix)
 		}
 	}
 	return nil
