@@ -52,8 +52,12 @@ func (s *session) renew() { s.renewed = time.Now() }
 
 func (s *session) timeLeft() time.Duration {
 	left := config.Duration(s.Config.IdleTimeoutMS) - time.Since(s.renewed)
-	if s.connection == nil {
-		left = min(left, config.Duration(s.Config.DisconnectGraceMS)-time.Since(s.detached))
+	switch grace := config.Duration(s.Config.DisconnectGraceMS); {
+	case s.connection == nil:
+		left = min(left, grace-time.Since(s.detached))
+	case s.connection.stateless() && !s.ready:
+		// If the answer to its opening was lost, no Host knows of it, and it only keeps others out.
+		left = min(left, grace-time.Since(s.renewed))
 	}
 	return left
 }

@@ -247,3 +247,15 @@ func TestHTTPSaysWhyItCannotStart(t *testing.T) {
 		failure(t, rig.Background(t, d.Cmd), phrase)
 	}
 }
+
+func TestASessionWhoseOpeningWasNeverAnsweredSoonMakesRoom(t *testing.T) {
+	t.Parallel()
+	d := rig.HTTP().Start(t, rig.Limits(rig.Config{"max_sessions": 2}), rig.Config{"disconnect_grace_ms": 2000})
+	known := d.Session(t)
+	rig.Must(t, d.Device, eip.SessionOpen, eip.SessionOpenParams{ProtocolVersion: eip.Version})
+	rig.Eventually(t, "there is room", func() bool {
+		_, err := d.Open(t.Context(), "")
+		return err == nil
+	})
+	rig.Must(t, known, eip.SessionKeepalive, eip.Empty{})
+}
