@@ -7,6 +7,7 @@ import (
 
 	"a13n-envd/eip"
 	"a13n-envd/internal/registry"
+	"a13n-envd/internal/stack"
 )
 
 // A system call on a dead mount cannot be interrupted. So a handler that has not returned some time after
@@ -26,6 +27,7 @@ const (
 
 // await runs the part of a handler that may wait, and answers unless it was given up as stuck.
 func (c *call) await(later registry.Later) {
+	stack.Reserve()
 	var answered atomic.Bool
 	returned := make(chan struct{})
 	unwatch := context.AfterFunc(c.Context, func() {

@@ -6,6 +6,7 @@ package mcp
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -18,6 +19,7 @@ import (
 
 	"a13n-envd/eip"
 	"a13n-envd/eip/client"
+	"a13n-envd/internal/stack"
 )
 
 // resultBytes is the most content in a result. With its notes, it stays under the 12,000 at which Codex cuts.
@@ -118,8 +120,9 @@ func asText[A any](call func(context.Context, A) (string, error)) func(context.C
 // dropNulls takes a null argument as an absent one. A model in a strict mode has no other way to leave one out.
 func dropNulls(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+		stack.Reserve()
 		call, ok := request.(*sdk.CallToolRequest)
-		if !ok || call.Params == nil {
+		if !ok || call.Params == nil || !bytes.Contains(call.Params.Arguments, []byte("null")) {
 			return next(ctx, method, request)
 		}
 		// Arguments that are no object are left for the SDK to refuse.

@@ -38,7 +38,7 @@ var mayImport = []struct{ part, allowed string }{
 
 // sharedPackages leaves out the device, which only the daemon may know.
 const sharedPackages = "internal/buffers internal/config internal/dial internal/expiry internal/filetree internal/quota internal/refusals " +
-	"internal/confine internal/events internal/sandbox internal/wire internal/registry internal/state internal/textfile internal/transfer"
+	"internal/confine internal/events internal/sandbox internal/wire internal/registry internal/stack internal/state internal/textfile internal/transfer"
 
 // homes gives the only parts that may import a library.
 var homes = map[string]string{
