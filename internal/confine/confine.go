@@ -73,11 +73,14 @@ type AnyFunc interface {
 // Func is a function that must run with a session's identity and view. It uses plain os calls.
 //
 // P and R are structs that package eip can encode. Top-level fields of type *os.File, tagged `eip:"-"`,
-// cross too: one in P is only borrowed for the call, and one in R becomes the caller's.
+// cross too: one in P is only borrowed for the call, and one in R becomes the caller's. So does one [Content].
 type Func[P, R any] struct {
 	name string
 	run  func(context.Context, *Local, *P) (R, error)
 }
+
+// Content is bulk data, which crosses as it is, since JSON would cost more than the call. Tag it `eip:"-"`.
+type Content []byte
 
 // NewFunc names a confined function. List the result in its module's Calls.
 func NewFunc[P, R any](name string, run func(context.Context, *Local, *P) (R, error)) Func[P, R] {

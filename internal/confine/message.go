@@ -1,8 +1,10 @@
 package confine
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math/bits"
 	"os"
 	"reflect"
@@ -30,15 +32,16 @@ const (
 	kindCrash
 )
 
-// headerSize covers the kind, the number of the call, the set of files and the length of the name.
-const headerSize = 1 + 8 + 1 + 1
+// headerSize covers the kind, the number of the call, the set of files, and the lengths of the name and the content.
+const headerSize = 1 + 8 + 1 + 1 + 4
 
-// message is one that has been received. Its body is JSON.
+// message is one that has been received. Its body is JSON, and its content the bytes that were left out of that.
 type message struct {
-	kind   kind
-	number uint64
-	name   string
-	body   []byte
+	kind    kind
+	number  uint64
+	name    string
+	body    []byte
+	content []byte
 	// present has a bit for each of the body's file fields, set if the next of files is that field's.
 	present byte
 	files   []*os.File
@@ -55,7 +58,9 @@ func send(link platform.Link, kind kind, number uint64, name string, value any) 
 		}
 	}
 	out := binary.LittleEndian.AppendUint64(append(buffers.Get(0), byte(kind)), number)
-	out = append(append(out, present, byte(len(name))), name...)
+	content := *contentField(value)
+	out = binary.LittleEndian.AppendUint32(append(out, present, byte(len(name))), uint32(len(content)))
+	out = append(append(buffers.Grow(out, len(name)+len(content)), name...), content...)
 	if value != nil {
 		out = eip.Append(out, value)
 	}
@@ -70,13 +75,17 @@ func receive(link platform.Link, limit int) (*message, error) {
 		return nil, err
 	}
 	m := &message{files: files, buffer: in}
-	if len(in) < headerSize || len(in) < headerSize+int(in[10]) || bits.OnesCount8(in[9]) != len(files) {
+	var nameEnd, contentEnd int64 = 0, headerSize
+	if len(in) >= headerSize {
+		nameEnd = headerSize + int64(in[10])
+		contentEnd = nameEnd + int64(binary.LittleEndian.Uint32(in[11:]))
+	}
+	if int64(len(in)) < contentEnd || bits.OnesCount8(in[9]) != len(files) {
 		m.discard()
 		return nil, errors.New("a malformed message")
 	}
-	bodyStart := headerSize + int(in[10])
 	m.kind, m.number, m.present = kind(in[0]), binary.LittleEndian.Uint64(in[1:]), in[9]
-	m.name, m.body = string(in[headerSize:bodyStart]), in[bodyStart:]
+	m.name, m.content, m.body = string(in[headerSize:nameEnd]), in[nameEnd:contentEnd], in[contentEnd:]
 	return m, nil
 }
 
@@ -89,6 +98,9 @@ func (m *message) decode(value any) error {
 	}
 	if err := eip.Unmarshal(m.body, value); err != nil {
 		return err
+	}
+	if len(m.content) > 0 {
+		*contentField(value) = bytes.Clone(m.content)
 	}
 	for i, field := range fields {
 		if m.present&(1<<i) != 0 {
@@ -105,21 +117,34 @@ func (m *message) discard() {
 	buffers.Put(m.buffer)
 }
 
-// fileFields returns the addresses of the top-level files in a pointer to a struct.
-func fileFields(value any) (fields []**os.File) {
+// fieldsOf returns the addresses of the top-level fields of one type in a pointer to a struct.
+func fieldsOf[T any](value any) (fields []*T) {
 	if value == nil {
 		return nil
 	}
 	object := reflect.ValueOf(value).Elem()
 	for i := range object.NumField() {
-		if field := object.Field(i); field.Type() == reflect.TypeFor[*os.File]() && field.CanSet() {
-			fields = append(fields, field.Addr().Interface().(**os.File))
+		if field := object.Field(i); field.Type() == reflect.TypeFor[T]() && field.CanSet() {
+			fields = append(fields, field.Addr().Interface().(*T))
 		}
 	}
+	return fields
+}
+
+func fileFields(value any) []**os.File {
+	fields := fieldsOf[*os.File](value)
 	if len(fields) > platform.MaxLinkFiles {
-		panic("worker: too many files in " + object.Type().String())
+		panic(fmt.Sprintf("worker: too many files in %T", value))
 	}
 	return fields
+}
+
+// contentField returns the address of the [Content] in a pointer to a struct, or of a spare one.
+func contentField(value any) *Content {
+	if found := fieldsOf[Content](value); len(found) > 0 {
+		return found[0]
+	}
+	return new(Content)
 }
 
 func closeFileFields(value any) {

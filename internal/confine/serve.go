@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"a13n-envd/eip"
+	"a13n-envd/internal/stack"
 	"a13n-envd/internal/wire"
 	"a13n-envd/platform"
 )
@@ -38,7 +39,7 @@ func Serve(system platform.OS, args []string, calls []AnyFunc) (bool, error) {
 // setUpFuncs are the calls that confine a worker.
 type setUpFuncs struct {
 	open Func[platform.Boundary, struct{}]
-	seal Func[platform.View, platform.SessionDirs]
+	seal Func[packedView, platform.SessionDirs]
 }
 
 func setUpCalls(self platform.WorkerSelf) setUpFuncs {
@@ -53,8 +54,8 @@ func setUpCalls(self platform.WorkerSelf) setUpFuncs {
 		open: NewFunc("worker.open", func(_ context.Context, _ *Local, rules *platform.Boundary) (struct{}, error) {
 			return struct{}{}, verbatim(self.Open(rules))
 		}),
-		seal: NewFunc("worker.seal", func(_ context.Context, _ *Local, f *platform.View) (platform.SessionDirs, error) {
-			dirs, err := self.Seal(f)
+		seal: NewFunc("worker.seal", func(_ context.Context, _ *Local, view *packedView) (platform.SessionDirs, error) {
+			dirs, err := self.Seal(view.unpack())
 			return dirs, verbatim(err)
 		}),
 	}
@@ -90,6 +91,7 @@ func (s *server) serve() error {
 			cancel()
 		}
 		go func() {
+			stack.Reserve()
 			defer s.running.Delete(m.number)
 			defer cancel()
 			s.answer(ctx, m)

@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
@@ -51,11 +52,12 @@ func serving(t *testing.T, calls ...AnyFunc) *worker {
 
 type parcel struct {
 	Text          string
+	Content       Content  `eip:"-"`
 	First, Second *os.File `eip:"-"`
 }
 
 var echo = NewFunc("echo", func(_ context.Context, _ *Local, p *parcel) (parcel, error) {
-	return parcel{Text: p.Text}, nil
+	return parcel{Text: p.Text, Content: p.Content}, nil
 })
 
 // piped answers with a pipe that holds the text and then the content of its second file.
@@ -70,6 +72,13 @@ var piped = NewFunc("piped", func(_ context.Context, _ *Local, p *parcel) (parce
 	}
 	return parcel{First: read, Second: write}, err
 })
+
+func TestContentCrossesAsItIs(t *testing.T) {
+	sent := parcel{Text: "beside it", Content: bytes.Repeat([]byte("\x00\xff\"}"), 50_000)}
+	got, err := echo.Call(t.Context(), serving(t, echo), &sent)
+	assert.NilError(t, err)
+	assert.DeepEqual(t, got, sent)
+}
 
 func TestConcurrentCallsKeepTheirOwnFiles(t *testing.T) {
 	p := serving(t, echo, piped)
@@ -149,7 +158,7 @@ func answerWith(far platform.Link, answer []byte, files ...*os.File) {
 }
 
 func answerTo(number byte, kind kind, present byte, body string) []byte {
-	return append([]byte{byte(kind), number, 0, 0, 0, 0, 0, 0, 0, present, 0}, body...)
+	return append([]byte{byte(kind), number, 0, 0, 0, 0, 0, 0, 0, present, 0, 0, 0, 0, 0}, body...)
 }
 
 func TestAWorkerThatMisbehavesIsEnded(t *testing.T) {
@@ -164,6 +173,7 @@ func TestAWorkerThatMisbehavesIsEnded(t *testing.T) {
 		files  []*os.File
 	}{
 		"malformed":                   {answer: []byte{byte(kindResult)}},
+		"malformed message":           {answer: append(answerTo(1, kindResult, 0, "")[:headerSize-1], 0xff)},
 		"a malformed message":         {answer: answerTo(1, kindResult, 1, "{}")},
 		"an answer to no call":        {answer: answerTo(2, kindResult, 0, "{}")},
 		"passes the limit":            {answer: answerTo(1, kindResult, 0, strings.Repeat(" ", testLimit))},

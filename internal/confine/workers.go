@@ -113,7 +113,7 @@ func (b *workers) New(ctx context.Context, workingDirectory string, setUp func(S
 	const wholeFile = 32 << 20
 	s := &setup{
 		worker: newWorker(process, b.options.Log, 2*b.options.ReplyBudget+wholeFile),
-		view:   platform.View{WorkingDirectory: workingDirectory, Files: map[string][]byte{}},
+		view:   packedView{WorkingDirectory: workingDirectory},
 	}
 	// Nothing of the session's runs yet, so a worker that is stuck can simply be killed.
 	unwatch := context.AfterFunc(ctx, s.dismiss)
@@ -143,10 +143,10 @@ func (b *workers) launch(boundary *platform.Boundary) (platform.Worker, error) {
 // setup implements [Setup].
 type setup struct {
 	*worker
-	view platform.View
+	view packedView
 }
 
-func (s *setup) AddFile(path string, content []byte) { s.view.Files[path] = content }
+func (s *setup) AddFile(path string, content []byte) { s.view.add(path, content) }
 
 func (s *setup) build(ctx context.Context, rules *platform.Boundary, setUp func(Setup) error) (platform.SessionDirs, error) {
 	// Calls are made by name; only in the worker do they do anything.

@@ -85,7 +85,7 @@ var compareTree = confine.NewFunc("files.tree_compare", func(ctx context.Context
 // batch is what was read of several files.
 type batch struct {
 	Read    eip.TreeRead
-	Content []byte
+	Content confine.Content `eip:"-"`
 }
 
 var readBatch = confine.NewFunc("files.tree_read", func(ctx context.Context, in *confine.Local, p *eip.TreeOpenReaderParams) (batch, error) {

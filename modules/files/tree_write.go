@@ -183,7 +183,7 @@ func (w *treeWrite) publishFile(ctx context.Context, st *staged) error {
 type batchWrite struct {
 	Tree    eip.Tree
 	Entries []eip.TreeEntry
-	Content []byte
+	Content confine.Content `eip:"-"`
 	Bulk    bool
 	Name    string
 	File    *os.File `eip:"-"`

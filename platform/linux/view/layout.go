@@ -29,7 +29,7 @@ type piece struct {
 func (b *builder) takeShown() (pieces []piece) {
 	const smallBytes = 16 << 10
 	for _, path := range b.layout.Shown {
-		if b.files[path] != nil {
+		if b.hasFile(path) {
 			continue
 		}
 		fd, stat, err := openExactly(path)
@@ -64,7 +64,7 @@ func readExactly(path string) ([]byte, error) {
 // takeMirrors comes before the daemon's own folder, where they lie, is hidden.
 func (b *builder) takeMirrors() (pieces []piece) {
 	for path, source := range b.layout.Mirrors {
-		if b.files[path] == nil {
+		if !b.hasFile(path) {
 			pieces = append(pieces, piece{path: path, tree: b.clone(source, readOnly)})
 		}
 	}
@@ -85,7 +85,7 @@ func (b *builder) place(pieces []piece) {
 func (b *builder) makeLinks() {
 	for path, target := range b.layout.Links {
 		// Without a sandbox, the machine's other folders are there with their links.
-		if b.files[path] == nil && b.layout.Mirrors[path] == "" && (b.boundary.Restricted || isReplaced(path)) {
+		if !b.hasFile(path) && b.layout.Mirrors[path] == "" && (b.boundary.Restricted || isReplaced(path)) {
 			b.makeLink(path, target)
 		}
 	}

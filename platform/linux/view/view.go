@@ -7,6 +7,7 @@ package view
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -57,11 +58,8 @@ func Enter(boundary *platform.Boundary, sessionView *platform.View) (platform.Se
 		boundary: boundary, layout: &boundary.Layout, terminal: sessionView.Terminal, dirs: platform.SessionDirs{Temp: tempDir},
 		files: map[string][]byte{}, pinned: map[string]bool{}, procFlags: accessTimeFlags("/proc"),
 	}
-	for _, files := range []map[string][]byte{boundary.Layout.Files, sessionView.Files} {
-		for path, content := range files {
-			b.files[path] = append([]byte{}, content...)
-		}
-	}
+	maps.Copy(b.files, boundary.Layout.Files)
+	maps.Copy(b.files, sessionView.Files)
 	b.check("detaching from the machine's mounts", "/", unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
 	if boundary.Restricted {
 		b.sandbox()
@@ -76,7 +74,7 @@ func Enter(boundary *platform.Boundary, sessionView *platform.View) (platform.Se
 type builder struct {
 	boundary *platform.Boundary
 	layout   *platform.Layout
-	// files are those of the layout and of the session's modules. No content is nil.
+	// files are those of the layout and of the session's modules.
 	files  map[string][]byte
 	pinned map[string]bool
 	// procFlags are those of the machine's /proc that a new one must have too.
@@ -87,6 +85,12 @@ type builder struct {
 	terminal string
 	dirs     platform.SessionDirs
 	err      error
+}
+
+// hasFile reports whether the session gets content of ours at a path.
+func (b *builder) hasFile(path string) bool {
+	_, found := b.files[path]
+	return found
 }
 
 func here(path string) string { return "." + path }
