@@ -77,7 +77,7 @@ func (o *OS) Publish(staged *os.File, name, path string, replace bool) error {
 	if !replace {
 		return posix.Published(path, link(path))
 	}
-	defer holdIfLarge(path)()
+	defer hold(path)()
 	// A link cannot overwrite, so for an instant the content has a name of its own.
 	name = platform.StageName(filepath.Dir(path))
 	err := link(name)
@@ -89,17 +89,14 @@ func (o *OS) Publish(staged *os.File, name, path string, replace bool) error {
 	return posix.Published(path, err)
 }
 
-// holdIfLarge keeps a large file open, so that the rename that replaces it need not wait for its blocks to
-// be freed, which can take half a second a gigabyte. Release frees them in the background.
-func holdIfLarge(path string) (release func()) {
-	const large = 8 << 20
-	var stat unix.Stat_t
-	if unix.Lstat(path, &stat) == nil && stat.Size >= large {
-		if fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
-			return func() { go unix.Close(fd) }
-		}
+// hold keeps a file open, so that the rename that replaces it need not wait for its blocks to be freed, which
+// can take a trip to the disk, or half a second a gigabyte. Release frees them in the background.
+func hold(path string) (release func()) {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return func() {}
 	}
-	return func() {}
+	return func() { go unix.Close(fd) }
 }
 
 // Rename implements [platform.Files].
