@@ -87,7 +87,7 @@ func TestConcurrentCallsKeepTheirOwnFiles(t *testing.T) {
 		calls.Go(func() {
 			text := strings.Repeat(string(rune('0'+i)), 5000*i)
 			echoed, err := echo.Call(t.Context(), p, &parcel{Text: text})
-			assert.Check(t, err == nil && echoed == parcel{Text: text}, err)
+			assert.Check(t, err == nil && echoed.Text == text && echoed.First == nil && echoed.Second == nil, err)
 
 			lent, write, _ := os.Pipe()
 			defer lent.Close()
