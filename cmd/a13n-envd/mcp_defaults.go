@@ -105,8 +105,12 @@ func protectClientSettings(box *sandbox.Settings) {
 	for _, grant := range slices.Clone(box.Grants) {
 		for _, name := range clientSettings() {
 			path := filepath.Join(grant.Path, name)
-			// A link is left alone, or a cloned repository could have its target shown.
-			if info, err := os.Lstat(path); !grant.Writable || err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+			if !grant.Writable || grant.File {
+				continue
+			}
+			// A link gets no grant, or a cloned repository could have its target shown.
+			if info, err := os.Lstat(path); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+				box.ClientSettings = append(box.ClientSettings, path)
 				continue
 			}
 			hidden := slices.ContainsFunc(box.Hide, func(hide string) bool { return sameFile(hide, path) })

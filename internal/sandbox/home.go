@@ -70,6 +70,7 @@ func (s *Settings) Open(dir string, system platform.Files) (err error) {
 	if !s.Restricted {
 		return nil
 	}
+	s.opened = true
 	// Only what exists can be hidden, and a session must not be the one to make these.
 	for _, path := range []string{s.inHome(".a13n-envd"), HomesDir(s.getenv)} {
 		if s.grantOf(path) != nil && !exists(path) {

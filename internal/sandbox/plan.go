@@ -35,6 +35,8 @@ type plan struct {
 
 	hidden  []string
 	entries []Entry
+	// reserved are the paths that would be guarded if they existed.
+	reserved []string
 	// programs is what the repositories in writable grants would run. See [gitrepo.Controls.Programs].
 	programs map[string]string
 	// err is the first failure, which refuses the session.
@@ -53,6 +55,9 @@ func (s *Settings) plan(hidden []string) *plan {
 	if s.Restricted {
 		p.reachGrants()
 		p.guardRepositories()
+		for _, path := range s.ClientSettings {
+			p.guard(path, true, "decides what an agent or editor runs")
+		}
 		if s.Developer {
 			p.showToolchains()
 			p.showPrograms()

@@ -2,9 +2,7 @@ package sandbox
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -81,6 +79,7 @@ func (s *Settings) userGitConfigs() []gitrepo.Config {
 
 // guardRepositories keeps sessions from changing what Git will run outside.
 func (p *plan) guardRepositories() {
+	const why = "decides what Git runs"
 	p.programs = map[string]string{}
 	repositories := p.repositories()
 	if len(repositories) == 0 {
@@ -90,21 +89,22 @@ func (p *plan) guardRepositories() {
 	for _, r := range repositories {
 		controls := r.Controls(p.home, user)
 		maps.Copy(p.programs, controls.Programs())
+		p.fillGaps(r, controls)
 		for _, path := range controls.Pointers {
 			// A .git folder must stay writable. It cannot be renamed, since guarded files are in it.
-			p.guard(path, false)
+			p.guard(path, false, why)
 		}
 		for _, dir := range controls.HookDirs {
-			p.guard(dir, true)
+			p.guard(dir, true, why)
 		}
 		for _, path := range controls.Hooks {
 			// A hook is guarded with its folder, but may be a link to a script elsewhere.
 			if t, _ := p.trace(path); filepath.Dir(t.end) != config.ResolveExisting(filepath.Dir(path)) {
-				p.guard(path, false)
+				p.guard(path, false, why)
 			}
 		}
 		for _, file := range controls.Configs {
-			p.guard(file.Path, false)
+			p.guard(file.Path, false, why)
 			p.cleanRepositoryConfig(file)
 		}
 		// Git would otherwise prune a worktree that is out of view.
@@ -114,35 +114,27 @@ func (p *plan) guardRepositories() {
 	}
 }
 
+// fillGaps deals with the files that Git would obey if a session made them.
+func (p *plan) fillGaps(r gitrepo.Repository, controls gitrepo.Controls) {
+	if !r.Valid() {
+		return
+	}
+	p.makeEmpty(filepath.Join(r.CommonDir, "hooks"), true)
+	p.makeEmpty(filepath.Join(r.CommonDir, "config"), false)
+	if controls.HasWorktreeConfig() {
+		p.makeEmpty(filepath.Join(r.GitDir, "config.worktree"), false)
+	}
+	// Git fails on an empty commondir, and with any other takes a clone for a linked worktree.
+	if path := filepath.Join(r.GitDir, "commondir"); p.writable(path) && !exists(path) {
+		p.absentPointers.Store(path, nil)
+	}
+}
+
 func (p *plan) standInForWorktree(r gitrepo.Repository) {
 	if p.system.Abilities().MountNamespaces {
 		p.replace(trail{end: r.Pointer()}, []byte("gitdir: "+r.GitDir+"\n"), "tells Git that this worktree exists")
 	} else {
 		p.Named = append(p.Named, r.Pointer())
-	}
-}
-
-// guard makes a path read-only, with the links that lead to it, wherever they are writable and no grant names them.
-func (p *plan) guard(path string, mayBeFolder bool) {
-	t, err := p.trace(path)
-	paths := slices.Sorted(maps.Keys(t.links))
-	// A session could open again a folder that an earlier one has closed, and find all in it unguarded.
-	closed := errors.Is(err, fs.ErrPermission) && t.info != nil && t.info.Mode()&0o100 == 0
-	if closed && p.writable(t.end) && p.grantOf(t.end).Path == t.end {
-		p.err = fmt.Errorf("the grant %q cannot be entered; run chmod u+x on it", t.end)
-	}
-	if closed || err == nil && (mayBeFolder || !t.info.IsDir()) {
-		paths = append(paths, t.end)
-	}
-	for _, path := range paths {
-		if !p.writable(path) || p.grantOf(path).Path == path || within(p.Guarded, path) || within(p.hidden, path) {
-			continue
-		}
-		if !utf8.ValidString(path) {
-			p.err = fmt.Errorf("%q cannot be made read-only, since its name is not UTF-8; rename it", path)
-		}
-		p.Guarded = append(p.Guarded, path)
-		p.note(path, AccessRead, "decides what Git runs")
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -47,6 +48,8 @@ type Settings struct {
 
 	// Foreground is no setting. Run sets it for its own daemon, whose one command takes its place.
 	Foreground bool
+	// ClientSettings is no setting either. The MCP server lists the paths from which its clients start programs.
+	ClientSettings []string
 
 	config *config.Config
 	system platform.Machine
@@ -65,11 +68,14 @@ type Settings struct {
 	around     []Grant
 	project    string
 
-	// Open sets these where they are needed.
+	// Open sets these where they are needed. Until then, nothing on disk is changed.
+	opened  bool
 	lasting *homes.Home
 	mirrors *mirrors
 
 	lastPlan atomic.Pointer[plan]
+	// absentPointers has as its keys the path of each commondir that a session's clone lacked as it opened.
+	absentPointers sync.Map
 }
 
 // Grant opens one folder or file to a restricted session.

@@ -108,19 +108,27 @@ func fileID(system platform.OS, native string, follow bool) (platform.FileID, er
 
 // identify is the first look that a change takes at its paths.
 func (s *session) identify(ctx context.Context, query *lockQuery) (keys lockKeys, err error) {
-	if ctx.Done() == nil {
-		// A commit goes on even after its operation is cancelled, so it cannot promise to change nothing.
-		return identifyEntries.Call(ctx, s.Executor, query)
-	}
-	err = registry.OperationOf(ctx).Prepare(func() error {
+	err = prepare(ctx, func() error {
 		keys, err = identifyEntries.Call(ctx, s.Executor, query)
 		return err
 	})
 	return keys, err
 }
 
-// lock waits until no other call is changing the entries.
+// prepare takes a step that changes nothing, so that a call which gets stuck in it can say so.
+func prepare(ctx context.Context, step func() error) error {
+	if ctx.Done() == nil {
+		// A commit goes on even after its operation is cancelled, so it cannot promise to change nothing.
+		return step()
+	}
+	return registry.OperationOf(ctx).Prepare(step)
+}
+
+// lock checks that the entries may be changed, and waits until no other call is changing them.
 func (s *session) lock(ctx context.Context, entries ...entry) (unlock func(), err error) {
+	if err := s.checkGuarded(ctx, entries...); err != nil {
+		return nil, err
+	}
 	return s.lockAll(ctx, ctx, &lockQuery{Entries: entries})
 }
 

@@ -12,6 +12,13 @@ import (
 )
 
 func (s *session) mkdir(ctx context.Context, p *eip.FileMkdirParams) (eip.FileMkdirResult, error) {
+	e, err := newEntry(s.OS, "path", p.Path)
+	if err == nil {
+		err = s.checkGuarded(ctx, e)
+	}
+	if err != nil {
+		return eip.FileMkdirResult{}, err
+	}
 	made, err := makeFolder.Call(ctx, s.Executor, p)
 	return eip.FileMkdirResult{Info: made.Info, CreatedDirectories: made.Count}, err
 }

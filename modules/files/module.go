@@ -19,18 +19,21 @@ import (
 // Module is always on.
 func Module() registry.Module {
 	locks, scheduler := new(fileLocks), timeslice.NewScheduler()
+	var pointers pointerWatch
 	return registry.Module{
 		Name: "files",
 		Calls: []confine.AnyFunc{
 			statEntry, readPage, openSource, followLinks,
 			listFolder, findEntries, searchFiles,
-			identifyEntries, stageContent, publishContent, discardContent, appendText,
+			identifyEntries, resolveFolders, stageContent, publishContent, discardContent, appendText,
 			makeFolder, moveEntry, removeEntry,
 			listTree, compareTree, readBatch, prepareTreeUpload, changeFolders, writeBatch,
 		},
 		Methods: methods(),
+		Start:   pointers.start,
+		Stop:    pointers.stop,
 		Open: func(_ context.Context, scope *registry.Session, _ *eip.SessionOpenParams) (registry.State, error) {
-			return &session{Session: scope, locks: locks, slices: scheduler.NewQueue(), groups: newGroupSlots(scope)}, nil
+			return &session{Session: scope, locks: locks, slices: scheduler.NewQueue(), groups: newGroupSlots(scope), guarded: scope.Sandbox.Guarded()}, nil
 		},
 	}
 }
@@ -70,6 +73,8 @@ type session struct {
 	slices *timeslice.Queue
 	// groups bounds how many groups of a batch's files are being written.
 	groups *semaphore.Weighted
+	// guarded is nil unless the sandbox guards some paths.
+	guarded func(path string) bool
 }
 
 // Close has nothing to do: the device ends the session's transfers, which hold all that outlives a call.

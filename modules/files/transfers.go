@@ -79,6 +79,9 @@ func (s *session) openWriter(ctx context.Context, p *eip.OpenWriterParams) (resu
 	if err != nil {
 		return result, err
 	}
+	if err := s.checkGuarded(ctx, to.Entry); err != nil {
+		return result, err
+	}
 	st, err := s.stage(ctx, to)
 	if err != nil {
 		return result, err

@@ -95,6 +95,8 @@ func (s *server) writeFailure(err error, path eip.Path) error {
 	case isRefusal(err) && s.access(path) != eip.ReadWrite:
 		wanted := cmp.Or(s.grantOf(path).Path, parent(path))
 		return withAdvice(err, "The sandbox cannot change that path. "+s.toAllow("--write "+quoted(wanted)))
+	case dataOf(err).Detail == "is_guarded":
+		return withAdvice(err, "The sandbox protects that path. Ask the user to make the change.")
 	case errors.Is(err, eip.Denied) && s.sandboxed() && strings.Contains(err.Error(), readOnlyText):
 		return withAdvice(err, "The sandbox protects that path, since programs outside obey what is there. Ask the user to make the change.")
 	}

@@ -83,6 +83,11 @@ func (r Repository) Controls(home string, user []Config) Controls {
 	return c
 }
 
+// HasWorktreeConfig reports whether Git may read config.worktree.
+func (c Controls) HasWorktreeConfig() bool {
+	return slices.ContainsFunc(c.Configs[0].Settings, func(s Setting) bool { return s.Name() == "extensions.worktreeconfig" })
+}
+
 // Programs describes each hook, and each setting that may run a program. It maps the description to the
 // content, so that a change shows.
 func (c Controls) Programs() map[string]string {

@@ -64,7 +64,7 @@ func Around(dir string) (Repository, bool) {
 		// Anyone may have put a .git in a folder such as /tmp.
 		info, err := os.Stat(dir)
 		shared := err != nil || info.Mode()&fs.ModeSticky != 0
-		return r, !shared && isGitDir(r.CommonDir) && r.ownsWorkTree()
+		return r, !shared && r.Valid() && r.ownsWorkTree()
 	}
 	return Repository{}, false
 }
@@ -103,6 +103,9 @@ func (r Repository) Worktrees() (all []Repository) {
 
 // Pointer is the path of the work tree's .git.
 func (r Repository) Pointer() string { return filepath.Join(r.WorkTree, dotGit) }
+
+// Valid reports whether Git would accept the repository.
+func (r Repository) Valid() bool { return isGitDir(r.CommonDir) }
 
 func isGitDir(dir string) bool {
 	return exists(filepath.Join(dir, "HEAD")) && exists(filepath.Join(dir, "objects")) && exists(filepath.Join(dir, "refs"))
