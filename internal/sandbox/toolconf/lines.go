@@ -102,7 +102,7 @@ func (c *Copier) Variable(name, value string) (string, bool) {
 	}
 	if Among(goKeys.plain, name) {
 		// The linker's -X is how secrets are built into programs.
-		return CleanURLs(value), !strings.Contains(value, "-X")
+		return cleanRegistries(value), !strings.Contains(value, "-X")
 	}
 	return c.value(otherVariables, "", name, value)
 }

@@ -37,7 +37,7 @@ func Maven(c *Copier, _ string, content []byte) ([]byte, error) {
 			fmt.Fprintf(&kept, "</%s>\n", token.Name.Local)
 			parent = strings.TrimSuffix(parent, "/"+token.Name.Local)
 		case xml.CharData:
-			err = xml.EscapeText(&kept, []byte(CleanURLs(strings.TrimSpace(string(token)))))
+			err = xml.EscapeText(&kept, []byte(cleanRegistries(strings.TrimSpace(string(token)))))
 		}
 		if errors.Is(err, io.EOF) {
 			return kept.Bytes(), nil

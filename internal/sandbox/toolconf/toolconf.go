@@ -41,7 +41,7 @@ func Among(names, name string) bool { return slices.Contains(strings.Fields(name
 func (c *Copier) value(allowed keys, source, key, value string) (string, bool) {
 	switch {
 	case Among(allowed.plain, key):
-		return CleanURLs(value), true
+		return cleanRegistries(value), true
 	case Among(allowed.proxies, key):
 		return CleanProxy(value), c.Direct
 	case Among(allowed.authorities, key) && c.Direct:

@@ -1,6 +1,7 @@
 package toolconf
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -23,6 +24,21 @@ func TestURLsLoseOnlyTheirCredentials(t *testing.T) {
 		assert.Equal(t, CleanURLs(given), want)
 	}
 	assert.Equal(t, CleanProxy("me:x@proxy:3128"), "proxy:3128")
+}
+
+func TestATokenInARegistrysPathIsLeftOut(t *testing.T) {
+	for given, want := range map[string]string{
+		"https://host/k3Jx9QpL2mWz7RtB/team/simple":                      "https://host/TOKEN-LEFT-OUT/team/simple",
+		"https://host/1aB2cD-k3Jx9QpL2mWz7RtBaa,https://b/go|direct":     "https://host/TOKEN-LEFT-OUT,https://b/go|direct",
+		"https://host/F/feed/auth/01234567-89ab-cdef-0123-456789abcdef/": "https://host/F/feed/auth/TOKEN-LEFT-OUT/",
+		"https://host/01234567-89ab-cdef-0123-456789abcdef/_packaging/":  "",
+		"https://host/CompanyPythonPackages3/Team1-Python-Packages/t/a":  "",
+		"file:///srv/k3Jx9QpL2mWz7RtB":                                   "",
+	} {
+		kept, err := Npm(new(Copier), "", []byte("registry="+given))
+		assert.NilError(t, err)
+		assert.Equal(t, strings.TrimSpace(string(kept)), "registry="+cmp.Or(want, given))
+	}
 }
 
 func TestFiltersKeepSettingsAndLoseSecrets(t *testing.T) {

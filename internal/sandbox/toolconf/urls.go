@@ -1,6 +1,10 @@
 package toolconf
 
-import "strings"
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
 
 // CleanURLs takes the user, the password and the query out of each URL in a text. The user of an ssh URL
 // stays, since it is needed and is no secret.
@@ -23,6 +27,35 @@ func CleanURLs(text string) string {
 		parts[i] = url + after
 	}
 	return strings.Join(parts, "://")
+}
+
+// cleanRegistries is CleanURLs for the addresses of registries, some of which take a token in the path.
+// The address stays, so that the tool fails there and does not turn to a public registry.
+func cleanRegistries(text string) string {
+	parts := strings.Split(CleanURLs(text), "://")
+	for i := 1; i < len(parts); i++ {
+		url, after := cutBefore(parts[i], " \t\n,|")
+		names := strings.Split(url, "/")
+		// A URL with no host names a file.
+		for j := 1; j < len(names) && names[0] != ""; j++ {
+			if len(names[j]) >= minTokenBytes && (Among("t token auth key", names[j-1]) || looksRandom(names[j])) {
+				names[j] = "TOKEN-LEFT-OUT"
+			}
+		}
+		parts[i] = strings.Join(names, "/") + after
+	}
+	return strings.Join(parts, "://")
+}
+
+const minTokenBytes = 16
+
+// looksRandom reports whether a name has a long word in both cases with a digit inside, as few that people choose have.
+func looksRandom(name string) bool {
+	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return slices.ContainsFunc(words, func(word string) bool {
+		return len(word) >= minTokenBytes && word != strings.ToLower(word) && word != strings.ToUpper(word) &&
+			strings.ContainsFunc(strings.TrimRightFunc(word, unicode.IsDigit), unicode.IsDigit)
+	})
 }
 
 // endOfUserInfo returns the index of the @ that follows the user and password, or -1.
