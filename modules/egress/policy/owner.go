@@ -109,7 +109,8 @@ func (o *Owner) addRequest(entry string) error {
 }
 
 func (o *Owner) addTunnel(entry string) error {
-	pattern, err := parsePattern(strings.TrimSuffix(entry, ":443"))
+	host, onePort := strings.CutSuffix(entry, ":443")
+	pattern, err := parsePattern(host)
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,11 @@ func (o *Owner) addTunnel(entry string) error {
 		return errors.New("has a rule for its requests too, and a tunnel's requests cannot be checked")
 	}
 	o.tunnels = append(o.tunnels, pattern)
-	o.allow(rule{Name: pattern})
+	if onePort {
+		o.allow(rule{Name: pattern, Port: PortHTTPS})
+	} else {
+		o.allow(rule{Name: pattern})
+	}
 	return nil
 }
 

@@ -103,7 +103,7 @@ func TestNoSpellingOfAPathGetsRoundARule(t *testing.T) {
 		return p.CheckRequest(at("a.com", 443), method, target, header)
 	}
 	for _, request := range []string{
-		"GET /team/one", "HEAD /team/one/", "GET /team/%6fne/a...b/.git?x=../y", "GET /team/one/100%25", "PUT /@scope%2Fname/1",
+		"GET /team/one", "HEAD /team/one/", "GET /team/%6fne/a...b/.git?x=../y", "GET /team/one/100%25", "GET /team/one?method=a&q=_method", "PUT /@scope%2Fname/1",
 	} {
 		assert.NilError(t, check(request, nil), request)
 	}
@@ -117,7 +117,9 @@ func TestNoSpellingOfAPathGetsRoundARule(t *testing.T) {
 	} {
 		refused = append(refused, "GET /team/one/"+escape+"two")
 	}
-	refused = append(refused, "GET /team/one?.method=PUT", "GET /team/one?+_method=PUT")
+	for _, name := range []string{".method", "+_method", "_method[]", "_method%00x", "$httpMethod", "%24httpMethod", "_HttpMethod", "X-HTTP-Method-Override"} {
+		refused = append(refused, "GET /team/one?"+name+"=PUT")
+	}
 	for _, request := range refused {
 		assert.ErrorContains(t, check(request, nil), "request_not_allowed", request)
 	}

@@ -79,18 +79,26 @@ func (p *Policy) CheckRequest(to Destination, method, target string, header http
 // overrides reports whether a request has one of the means by which frameworks replace its method or path.
 func overrides(query string, header http.Header) bool {
 	for name := range header {
-		// CGI servers do not tell _ from -.
-		switch name = strings.ReplaceAll(strings.ToLower(name), "_", "-"); name {
-		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url":
+		if isOverride(name) {
 			return true
 		}
 	}
 	for parameter := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
-		name, _, _ := strings.Cut(unescape(parameter, anyByte), "=")
-		// PHP drops the spaces before a name, and reads a dot in it as an underscore.
-		if strings.EqualFold(strings.ReplaceAll(strings.TrimLeft(name, " +"), ".", "_"), "_method") {
+		name := unescape(parameter, anyByte)
+		// PHP ends a name at a NUL or a bracket, drops the spaces before it, and reads a dot in it as an underscore.
+		name = name[:strings.IndexAny(name+"=", "=[\x00")]
+		if isOverride(name) || strings.EqualFold(strings.ReplaceAll(strings.TrimLeft(name, " +"), ".", "_"), "_method") {
 			return true
 		}
+	}
+	return false
+}
+
+// isOverride ignores punctuation: CGI servers do not tell _ from -, Google has $httpMethod and Salesforce _HttpMethod.
+func isOverride(name string) bool {
+	switch strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) }), "") {
+	case "httpmethod", "xhttpmethod", "xhttpmethodoverride", "xmethodoverride", "xoriginalurl", "xrewriteurl":
+		return true
 	}
 	return false
 }
