@@ -126,10 +126,10 @@ func Unusable(path string, cause error) error {
 // Absolute makes a path absolute and clean, and still leads where the system would: filepath.Abs alone
 // takes ".." to undo the name before it, even if that is a link.
 func Absolute(path string) (string, error) {
-	if strings.Contains(path, "..") {
-		dir, name := filepath.Split(strings.TrimRight(path, separator))
-		if dir, err := resolve(dir + "."); err == nil {
-			return filepath.Join(dir, name), nil
+	// The links after the last ".." stay in the path.
+	if up := strings.LastIndex("/"+filepath.ToSlash(path)+"/", "/../"); up >= 0 {
+		if dir, err := resolve(path[:up] + "."); err == nil {
+			return filepath.Join(dir, path[up:]), nil
 		}
 	}
 	return filepath.Abs(path)

@@ -19,7 +19,7 @@ func (s *Settings) Boundary() platform.Boundary {
 		Restricted:      s.Restricted,
 		OwnNetwork:      s.EgressMode != EgressInherit,
 	}
-	if s.switchesIdentity() {
+	if s.SwitchesIdentity() {
 		boundary.Account = &platform.Account{Identity: s.identity()}
 	}
 	for _, grant := range s.allGrants() {

@@ -35,6 +35,9 @@ func (s *Settings) Environ(outside []string, session platform.Session) []string 
 	if session.Temp != "" && (filtered || inheritsTemp) {
 		own["TMPDIR"] = session.Temp
 	}
+	if p := s.lastPlan.Load(); p != nil && p.copiesSystemGit {
+		own["GIT_CONFIG_SYSTEM"] = session.Home + "/" + systemGitCopy
+	}
 	maps.Copy(own, session.Variables)
 	for _, entry := range s.Env {
 		if name, value, given := strings.Cut(entry, "="); given {

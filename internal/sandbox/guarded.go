@@ -44,7 +44,7 @@ func (p *plan) guard(path string, mayBeFolder bool, why string) {
 // that mean the same empty as missing.
 func (p *plan) makeEmpty(path string, folder bool) {
 	// With another identity, the daemon would leave root's files in that account's repository.
-	if !p.opened || p.switchesIdentity() || !p.writable(path) || exists(path) {
+	if !p.opened || p.SwitchesIdentity() || !p.writable(path) || exists(path) {
 		return
 	}
 	// If this fails, the path is reserved like any other that is missing.
@@ -75,11 +75,11 @@ func (s *Settings) inGrant(path string, action func(root *os.Root, name string) 
 	return action(root, name)
 }
 
-// Guarded returns a test for the paths without links that the last session to open must not change, since
+// GuardCheck returns a test for the paths without links that the last session to open must not change, since
 // programs outside obey them. It returns nil if there are none.
 //
 // The kernel guards most of them too, but not one that is missing, or that is replaced from outside.
-func (s *Settings) Guarded() func(path string) bool {
+func (s *Settings) GuardCheck() func(path string) bool {
 	p := s.lastPlan.Load()
 	if p == nil {
 		return nil

@@ -33,7 +33,7 @@ func HomesDir(getenv func(string) string) string {
 // findHome finds the real home of the account that sessions run as.
 func (s *Settings) findHome() {
 	home := s.getenv("HOME")
-	if home == "" || s.switchesIdentity() {
+	if home == "" || s.SwitchesIdentity() {
 		home = ""
 		if account, err := user.LookupId(strconv.FormatUint(uint64(s.identity().UID), 10)); err == nil {
 			home = account.HomeDir
@@ -57,12 +57,6 @@ func (s *Settings) findProject() string {
 		return s.Grants[i].Path
 	}
 	return ""
-}
-
-// sessionsWrite reports whether a path is in a grant that is writable, or was in an earlier run, as its lasting home shows.
-func (s *Settings) sessionsWrite(path string) bool {
-	grant := s.grantOf(path)
-	return grant != nil && (grant.Writable || exists(homes.Store{Dir: HomesDir(s.getenv)}.Folder(grant.Path)))
 }
 
 // Open prepares on disk what sessions need. The folder is the daemon's own until Close.

@@ -32,11 +32,14 @@ type plan struct {
 	*Settings
 	platform.Layout
 	tracer
+	projects projects
 
 	hidden  []string
 	entries []Entry
 	// reserved are the paths that would be guarded if they existed.
 	reserved []string
+	// copiesSystemGit is set if Git is to read [systemGitCopy].
+	copiesSystemGit bool
 	// programs is what the repositories in writable grants would run. See [gitrepo.Controls.Programs].
 	programs map[string]string
 	// err is the first failure, which refuses the session.
@@ -44,13 +47,15 @@ type plan struct {
 }
 
 func (s *Settings) plan(hidden []string) *plan {
-	p := &plan{Settings: s, tracer: tracer{}, hidden: slices.Clip(hidden), Layout: platform.Layout{
+	p := &plan{Settings: s, tracer: tracer{}, projects: s.findProjects(), hidden: slices.Clip(hidden), Layout: platform.Layout{
 		Links: map[string]string{}, Files: map[string][]byte{}, Mirrors: map[string]string{},
 		Home: platform.Home{Links: map[string]string{}, Files: map[string][]byte{}},
 	}}
 	mounts := s.system.Abilities().MountNamespaces
 	if mounts {
 		p.showSystem()
+	} else {
+		p.hideSystemSettings()
 	}
 	if s.Restricted {
 		p.reachGrants()
@@ -87,7 +92,7 @@ func (p *plan) follow(path string) (trail, bool) {
 	// A worker can be told no other names.
 	usable := err == nil && filepath.IsAbs(path) && utf8.ValidString(t.end) && !within(p.hidden, t.end)
 	for link, target := range t.links {
-		usable = usable && !p.sessionsWrite(link) && !within(p.hidden, link) && utf8.ValidString(link+target)
+		usable = usable && !p.writable(link) && p.projects.around(link) == "" && !within(p.hidden, link) && utf8.ValidString(link+target)
 	}
 	return t, usable
 }

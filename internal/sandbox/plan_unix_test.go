@@ -5,6 +5,7 @@ package sandbox
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -18,6 +19,22 @@ import (
 type cannotMount struct{ platform.Machine }
 
 func (cannotMount) Abilities() platform.Abilities { return platform.Abilities{} }
+
+func TestWithoutMountsTheSystemsSettingsAreHiddenAndGitGetsACopy(t *testing.T) {
+	root := config.ResolveExisting(fs.NewDir(t, "etc",
+		fs.WithFile("gitconfig", "[init]\ndefaultBranch = trunk\n[http]\nextraHeader = MARKED\n"), fs.WithFile("npmrc", "_auth=MARKED")).Path())
+	machines := slices.Clone(systemSettings)
+	defer copy(systemSettings, machines)
+	systemSettings[0].paths, systemSettings[1].paths = root+"/gitconfig", root+"/npmrc"
+
+	s := &Settings{Restricted: true, config: new(config.Config), system: cannotMount{}}
+	var boundary platform.Boundary
+	assert.NilError(t, s.Complete(&boundary))
+	assert.Check(t, slices.Contains(boundary.Hidden, root+"/gitconfig") && slices.Contains(boundary.Hidden, root+"/npmrc"), boundary.Hidden)
+	assert.Equal(t, strings.Join(strings.Fields(string(boundary.Layout.Home.Files[systemGitCopy])), " "), `[init] defaultbranch = "trunk"`)
+	environ := s.Environ(nil, platform.Session{SessionDirs: platform.SessionDirs{Home: "/home"}})
+	assert.Check(t, slices.Contains(environ, "GIT_CONFIG_SYSTEM=/home/"+systemGitCopy), environ)
+}
 
 func TestWithoutMountsWhatWouldBeCoveredIsHiddenOrRefused(t *testing.T) {
 	root := config.ResolveExisting(fs.NewDir(t, "machine",

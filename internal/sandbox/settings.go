@@ -264,7 +264,7 @@ func (s *Settings) Settle(cfg *config.Config, system platform.Machine) error {
 // settleView finds what the developer's view is made of.
 func (s *Settings) settleView() error {
 	s.Developer = s.Developer && s.Restricted
-	if s.Developer && s.switchesIdentity() {
+	if s.Developer && s.SwitchesIdentity() {
 		// The daemon would read another account's files with the rights of root.
 		if !s.config.Withdraw("sandbox.view") {
 			return fmt.Errorf("%s cannot be combined with %s; start the daemon as that account", s.config.Cite("sandbox.view"), s.config.Cite("execution.uid"))
@@ -275,10 +275,11 @@ func (s *Settings) settleView() error {
 		s.toolchains, s.project, s.private = s.findToolchains(), s.findProject(), s.findPrivateFolders()
 		s.grantRepository()
 	}
-	return nil
+	return s.checkPlantedLinks()
 }
 
-func (s *Settings) switchesIdentity() bool {
+// SwitchesIdentity reports whether sessions run as another account than the daemon.
+func (s *Settings) SwitchesIdentity() bool {
 	return s.UID != nil && s.identity() != *s.system.Identity()
 }
 

@@ -76,6 +76,28 @@ func (p *plan) showSystem() {
 	}
 }
 
+// systemGitCopy is where a session's home has the system's settings for Git, on a system that cannot mount.
+const systemGitCopy = ".config/git/system"
+
+// hideSystemSettings is for a system that cannot cover them. Git would stop at a file that it cannot read, so
+// GIT_CONFIG_SYSTEM leads it to a filtered copy.
+func (p *plan) hideSystemSettings() {
+	for _, row := range systemSettings {
+		for path := range strings.FieldsSeq(row.paths) {
+			t, ok := p.follow(path)
+			if !ok || p.grantOf(t.end) != nil {
+				continue
+			}
+			if filepath.Base(path) == "gitconfig" {
+				content, _ := p.filtered(path, t, row.filter)
+				p.Home.Files[systemGitCopy], p.copiesSystemGit = append(p.Home.Files[systemGitCopy], content...), true
+			}
+			p.hidden = append(p.hidden, t.end)
+			p.note(t.end, AccessHidden, "settings, which may hold credentials")
+		}
+	}
+}
+
 // matchInEtc is filepath.Glob below /etc, given its listing. A pattern's first name can have a star only at its end.
 func matchInEtc(etc []string, pattern string) (paths []string) {
 	first, _, _ := strings.Cut(pattern, "/")

@@ -22,6 +22,8 @@ type destination struct {
 	NewPerm *fs.FileMode
 	// MaxBytes is the largest that the file may become.
 	MaxBytes int64
+	// StagedByRoot is set if the daemon writes the content with more rights than the session has.
+	StagedByRoot bool
 }
 
 func (s *session) destination(field string, path eip.Path, mode eip.WriteMode, executable *bool) (destination, error) {
@@ -29,7 +31,7 @@ func (s *session) destination(field string, path eip.Path, mode eip.WriteMode, e
 	if err == nil && executable != nil && *executable && !s.OS.HasExecuteBits() {
 		err = eip.Errorf(eip.Unsupported, "files on this system have no executable bit").At("executable", "")
 	}
-	return destination{Entry: e, Mode: mode, Executable: executable, MaxBytes: s.Config.Limits.FileBytes}, err
+	return destination{Entry: e, Mode: mode, Executable: executable, MaxBytes: s.Config.Limits.FileBytes, StagedByRoot: s.Sandbox.SwitchesIdentity()}, err
 }
 
 // inspect checks that the write is allowed now, and returns the file that is there, or nil.

@@ -25,7 +25,7 @@ func Module() registry.Module {
 		Calls: []confine.AnyFunc{
 			statEntry, readPage, openSource, followLinks,
 			listFolder, findEntries, searchFiles,
-			identifyEntries, resolveFolders, stageContent, publishContent, discardContent, appendText,
+			identifyEntries, resolveFolders, stageContent, checkRoom, publishContent, discardContent, appendText,
 			makeFolder, moveEntry, removeEntry,
 			listTree, compareTree, readBatch, prepareTreeUpload, changeFolders, writeBatch,
 		},
@@ -33,7 +33,7 @@ func Module() registry.Module {
 		Start:   pointers.start,
 		Stop:    pointers.stop,
 		Open: func(_ context.Context, scope *registry.Session, _ *eip.SessionOpenParams) (registry.State, error) {
-			return &session{Session: scope, locks: locks, slices: scheduler.NewQueue(), groups: newGroupSlots(scope), guarded: scope.Sandbox.Guarded()}, nil
+			return &session{Session: scope, locks: locks, slices: scheduler.NewQueue(), groups: newGroupSlots(scope), guarded: scope.Sandbox.GuardCheck()}, nil
 		},
 	}
 }

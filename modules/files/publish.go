@@ -37,6 +37,9 @@ type published struct {
 }
 
 var publishContent = confine.NewFunc("files.publish", func(_ context.Context, in *confine.Local, p *publication) (published, error) {
+	if err := p.To.checkRoom(in.OS); err != nil {
+		return published{}, err
+	}
 	result, err := p.publish(in.OS)
 	if errors.Is(err, fs.ErrExist) && p.To.Mode == eip.WriteUpsert {
 		// Something else made the file in the meantime.

@@ -31,6 +31,16 @@ func TestHooksAndSettingsCannotBeChangedOrSwapped(t *testing.T) {
 		envd run --write . --write .git/config --write .git/hooks -- sh -ec 'git config a.b c; touch .git/hooks/named .git/hooks/old'`)
 }
 
+func TestWhatGitWouldObeyCannotBeAddedToARepository(t *testing.T) {
+	u := newUser(t)
+	u.sh(`git init -q --template= plain; git config extensions.worktreeConfig true
+		envd check --write . > /dev/null; test ! -e plain/.git/hooks
+		not inside 'mkdir -p plain/.git/hooks; touch plain/.git/hooks/pre-commit'; not inside 'git config --worktree core.fsmonitor x'`)
+	u.prints("that file was renamed\n../common", `inside 'mkdir common; cp -r .git/objects .git/refs .git/HEAD .git/config common
+			git config -f common/config core.fsmonitor "touch ran"; echo ../common > .git/commondir; chmod 500 .git' 2>&1 | grep -o 'that file was renamed'
+		git status > /dev/null; test ! -e ran; cat .git/commondir.aside-*`)
+}
+
 func TestRunNamesWhatGitWouldNowRun(t *testing.T) {
 	u := newUser(t)
 	u.prints(`the hook ~/project/new/.git/hooks/post-checkout
@@ -64,9 +74,10 @@ func TestARunCannotUnguardTheRepositoryForTheNext(t *testing.T) {
 		for dir in . a/b/library nested; do git -C $dir remote add work https://me:MARKED@git.example.com/; done
 		attempt() { not inside "$1; echo >> $2"; not inside "$1; grep MARKED $2"; }
 		for pair in .git:.git .git/modules:.git/modules/a/b/library nested:nested/.git; do
-			closed=${pair%:*}; inside "chmod 0 $closed"; attempt "chmod 700 $closed" ${pair#*:}/config; chmod 700 $closed
+			closed=${pair%:*}; inside "chmod 0 $closed"; chmod 0 $closed; attempt "chmod 700 $closed" ${pair#*:}/config; chmod 700 $closed
 		done
-		inside 'mkdir common; cp -r .git/objects .git/refs .git/HEAD common; echo ../common > .git/commondir'
+		# As a run leaves it that is killed.
+		mkdir common; cp -r .git/objects .git/refs .git/HEAD common; echo ../common > .git/commondir
 		attempt true .git/config; not inside 'touch .git/hooks/pre-commit'`)
 }
 

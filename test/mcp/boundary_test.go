@@ -9,6 +9,8 @@ import (
 
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
+
+	"a13n-envd/test/rig"
 )
 
 func failsWith(t *testing.T, cmd *exec.Cmd, want string) {
@@ -18,15 +20,19 @@ func failsWith(t *testing.T, cmd *exec.Cmd, want string) {
 	assert.Check(t, cmp.Regexp(want, string(output)))
 }
 
-func TestWithNoFlagsOnlyTheFolderCanBeChanged(t *testing.T) {
-	needSandbox(t)
-	a := prepare(t)
-	secret := a.put("../other/secret", "hunter2")
+func (a *agent) putRepository() {
 	a.put(".git/HEAD", "ref: refs/heads/main\n")
 	a.put(".git/config", "")
 	for _, folder := range []string{"hooks", "objects", "refs"} {
 		a.put(".git/"+folder+"/empty", "")
 	}
+}
+
+func TestWithNoFlagsOnlyTheFolderCanBeChanged(t *testing.T) {
+	needSandbox(t)
+	a := prepare(t)
+	secret := a.put("../other/secret", "hunter2")
+	a.putRepository()
 	a.connect(a.command())
 	assert.Check(t, cmp.Contains(a.InitializeResult().Instructions, "can change only "+a.dir+". There is no network."))
 	assert.Equal(t, a.run("echo made > file"), "[Exit code 0]")
@@ -95,6 +101,36 @@ func TestTheSettingsThatStartTheServerCannotBeChanged(t *testing.T) {
 	a.refused("write_file", arguments{"path": ".codex/config.toml", "content": "lost"}, "would add --write "+a.dir+"/.codex")
 	assert.Equal(t, a.run("(mv .codex moved || mv .mcp.json moved || cat .gemini/secret) 2>/dev/null"), "[Exit code 1]")
 	a.call("write_file", arguments{"path": ".vscode/settings.json", "content": "{}"})
+}
+
+func TestNoToolMakesAFileThatIsObeyedOutside(t *testing.T) {
+	needSandbox(t)
+	a := prepare(t)
+	a.putRepository()
+	a.put(".git/config", "[include]\npath = ../local/git.conf\n")
+	a.put(".mcp.json", "")
+	a.put("shared/settings.json", "kept")
+	assert.NilError(t, os.Symlink("shared", filepath.Join(a.dir, ".gemini")))
+	assert.NilError(t, os.Symlink(".git", filepath.Join(a.dir, "link")))
+	a.connect(a.command())
+	for _, path := range []string{".git/commondir", "link/commondir", ".git/config.worktree", "local/git.conf", "opencode.json", ".claude/settings.json", "shared/new"} {
+		a.refused("write_file", arguments{"path": path, "content": "x"}, "programs outside obey")
+		assert.Check(t, cmp.Equal(a.content(path), ""))
+	}
+	a.run("echo lost > .gemini/settings.json || (rm .gemini; mkdir .gemini; echo lost > .gemini/settings.json)")
+	assert.Equal(t, a.content(".gemini/settings.json"), "kept")
+	a.call("write_file", arguments{"path": ".claude-notes/commondir", "content": ""})
+
+	// A rename from outside undoes a read-only mount.
+	for _, path := range []string{".git/config", ".mcp.json"} {
+		assert.NilError(t, os.Rename(a.put("next", "# saved"), filepath.Join(a.dir, path)))
+		a.refused("edit_file", arguments{"path": path, "old_string": "saved", "new_string": "lost"}, "programs outside obey")
+	}
+
+	a.run("echo ../elsewhere > .git/commondir")
+	rig.Eventually(t, "the pointer is set aside while the server runs", func() bool { return a.content(".git/commondir") == "" })
+	aside, _ := filepath.Glob(filepath.Join(a.dir, ".git/commondir.aside-*"))
+	assert.Equal(t, len(aside), 1)
 }
 
 func TestOnlyTheFlagLiftsTheSandbox(t *testing.T) {
