@@ -96,7 +96,8 @@ func (s *Settings) GuardCheck() func(path string) bool {
 	return func(path string) bool {
 		grant := s.grantOf(path)
 		return grant != nil && slices.ContainsFunc(guarded, func(dir string) bool {
-			return s.Holds(dir, path) && !(grant.Writable && s.Holds(dir, grant.Path))
+			grantedAgain := grant.Writable && s.Holds(dir, grant.Path)
+			return s.Holds(dir, path) && !grantedAgain
 		})
 	}
 }

@@ -79,9 +79,6 @@ func (s *session) openWriter(ctx context.Context, p *eip.OpenWriterParams) (resu
 	if err != nil {
 		return result, err
 	}
-	if err := s.checkGuarded(ctx, to.Entry); err != nil {
-		return result, err
-	}
 	st, err := s.stage(ctx, to)
 	if err != nil {
 		return result, err
@@ -103,6 +100,9 @@ func (s *session) commitWriter(ctx context.Context, p *eip.CommitWriterParams) (
 		}
 		// A commit runs to its end even if the session closes, unless it has to wait for the lock.
 		uncancelled := context.WithoutCancel(ctx)
+		if err := s.checkGuarded(uncancelled, st.to.Entry); err != nil {
+			return err
+		}
 		unlock, err := s.lockAll(uncancelled, ctx, &lockQuery{Entries: []entry{st.to.Entry}})
 		if err != nil {
 			return err

@@ -56,10 +56,10 @@ func TestASandboxHoldsItsGrantsAndTheSystemAlone(t *testing.T) {
 func TestTheDeepestGrantDecidesAndStaysInPlace(t *testing.T) {
 	byEveryone(t, func(t *testing.T, b *box) {
 		b.fails("Read-only", "echo > .git/hooks/file")
-		b.sh("echo > .git/hooks/open/file; echo > .git/config")
+		b.sh("echo > .git/hooks/open/file; echo > .git/index")
 		b.fails("busy", "mv .git/hooks .git/aside")
 		b.fails("busy", "mv .git aside")
-		rig.Must(t, b, eip.FileMove, eip.FileRelocateParams{Source: b.Path(".git/config"), Destination: b.Path("config")})
+		rig.Must(t, b, eip.FileMove, eip.FileRelocateParams{Source: b.Path(".git/index"), Destination: b.Path("index")})
 	}, granting(map[string]string{"work": "read_write", "work/.git/hooks": "read_only", "work/.git/hooks/open": "read_write"}))
 }
 
@@ -183,6 +183,22 @@ func TestARefusingKernelFailsTheStartWithARemedy(t *testing.T) {
 	finished := open(t, sandboxed).exec(client.Program(rig.Binary(), "run", "--egress-mode", "deny", "--", "true"))
 	assert.Equal(t, *finished.Status.ExitCode, int32(125))
 	assert.Assert(t, cmp.Regexp(`^a13n-envd failed: .*making namespaces: operation not permitted; a container .* seccomp=unconfined.*\n$`, string(finished.Stderr)))
+}
+
+func TestNoFileMethodMakesWhatGitWouldObey(t *testing.T) {
+	t.Parallel()
+	b := open(t, sandboxed, func(t testing.TB, d *rig.Daemon) { put(t, d.Dir+"/.git/config", "") })
+	b.sh("echo .. > source; ln -s .git link")
+	for _, name := range []string{".git/commondir", "link/commondir"} {
+		relocate := eip.FileRelocateParams{Source: b.Path("source"), Destination: b.Path(name)}
+		rig.Refused(t, b, eip.FileMove, relocate, eip.Denied)
+		rig.Refused(t, b, eip.FileCopy, relocate, eip.Denied)
+		rig.Refused(t, b, eip.FileMkdir, eip.FileMkdirParams{Path: b.Path(name + "/below"), Parents: true}, eip.Denied)
+		rig.Refused(t, b, eip.FileWriteText, eip.FileWriteTextParams{Path: b.Path(name), Mode: eip.WriteCreate}, eip.Denied)
+		rig.Refused(t, b, eip.FilePatchText, eip.FilePatchTextParams{Path: b.Path(name), Patch: "--- /dev/null\n+++ b\n@@ -0,0 +1 @@\n+..\n"}, eip.Denied)
+		assert.ErrorIs(t, b.write(string(b.Path(name)), ".."), eip.Denied)
+	}
+	assert.Equal(t, b.sh("ls -A .git"), "config")
 }
 
 func TestAHostsSandboxTakesFilesAndGuardsRepositories(t *testing.T) {

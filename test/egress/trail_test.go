@@ -3,6 +3,7 @@
 package egress
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -29,11 +30,11 @@ func TestTheTrailHasEachRequestWithItsSecretsNamesAndNoContent(t *testing.T) {
 	rig.Eventually(t, "the close is recorded", func() bool { return strings.Contains(log("--json"), `"session_close"`) })
 	records, story := log("--json"), log()
 	for _, want := range []string{
-		`"port":443,"method":"POST","path":"/header","secrets":["TOKEN"],"hash"`,
-		`"port":443,"method":"GET","path":"/query","secrets":["TOKEN"],"hash"`,
-		`"port":80,"method":"GET","path":"/plain","hash"`,
+		`"secrets":["TOKEN"],"host":"%s","port":443,"method":"POST","path":"/header",`,
+		`"secrets":["TOKEN"],"host":"%s","port":443,"method":"GET","path":"/query",`,
+		`"host":"%s","port":80,"method":"GET","path":"/plain",`,
 	} {
-		assert.Check(t, cmp.Contains(records, `"action":"http","host":"`+host.Name+`",`+want))
+		assert.Check(t, cmp.Contains(records, `"action":"http",`+fmt.Sprintf(want, host.Name)))
 	}
 	for _, unwanted := range []string{"MARKED", token, s.sentinel()} {
 		assert.Check(t, !strings.Contains(records, unwanted), records)
