@@ -51,11 +51,11 @@ func Open(system platform.OS, tree eip.Tree) (*Tree, error) {
 	if info, err := os.Stat(native); err == nil && info.IsDir() && (tree.FollowRoot || base == native) {
 		base, name = native, "."
 	}
-	root, err := os.OpenRoot(base)
+	folder, err := system.OpenFolder(base)
 	if err != nil {
 		return nil, err
 	}
-	return &Tree{system: system, tree: tree, base: &platform.Folder{Root: root, Path: base}, rootName: name}, nil
+	return &Tree{system: system, tree: tree, base: folder, rootName: name}, nil
 }
 
 // With calls use on a tree that is open meanwhile.
@@ -136,14 +136,12 @@ func (t *Tree) folder(relative string) (*platform.Folder, error) {
 	return folder, err
 }
 
-// enter opens an entry that was just seen to be a folder. A symlink that has taken its place since
-// cannot lead out of the parent.
 func enter(parent *platform.Folder, name string) (*platform.Folder, error) {
-	root, err := parent.OpenRoot(name)
+	handle, err := parent.Enter(name)
 	if err != nil {
 		return nil, err
 	}
-	return &platform.Folder{Root: root, Path: filepath.Join(parent.Path, name)}, nil
+	return &platform.Folder{FolderHandle: handle, Path: filepath.Join(parent.Path, name)}, nil
 }
 
 // Holds reports whether a path of a tree lies below a folder.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -131,33 +130,26 @@ func Join(folder, name string) string {
 
 // sortedNames returns the first names of a folder that come after the given one.
 func sortedNames(folder *platform.Folder, after string) (names []string, _ error) {
-	file, err := folder.OpenFile(".", readFlags, 0)
+	keepFirst := func() {
+		slices.Sort(names)
+		names = names[:min(len(names), maxSortedNames)]
+	}
+	// Once names have been dropped, any that sorts after the last one kept would be dropped too.
+	var last string
+	err := folder.EachName(func(name string) {
+		if name > after && (last == "" || name < last) {
+			names = append(names, name)
+		}
+		if len(names) == 2*maxSortedNames {
+			keepFirst()
+			last = names[len(names)-1]
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	// Once names have been dropped, any that sorts after the last one kept would be dropped too.
-	var last string
-	for {
-		found, err := file.Readdirnames(1024)
-		atEnd := errors.Is(err, io.EOF)
-		if err != nil && !atEnd {
-			return nil, err
-		}
-		for _, name := range found {
-			if name > after && (last == "" || name < last) {
-				names = append(names, name)
-			}
-		}
-		if atEnd || len(names) >= 2*maxSortedNames {
-			slices.Sort(names)
-			names = names[:min(len(names), maxSortedNames)]
-			if atEnd {
-				return names, nil
-			}
-			last = names[len(names)-1]
-		}
-	}
+	keepFirst()
+	return names, nil
 }
 
 // examine describes an entry, and fails if it cannot be copied as it is.

@@ -1,6 +1,7 @@
 package treecopy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -65,6 +66,9 @@ func (j *job) comparePage(ctx context.Context, listing []byte) (page, error) {
 		return page{}, err
 	}
 	compared := page{listing, states}
+	if bytes.Count(states, []byte{eip.TreeSame}) == len(states) && !j.IgnoreTimes {
+		return compared, nil
+	}
 	return compared, compared.each(func(entry *eip.Listed, state eip.TreeState) error {
 		if entry.Kind != eip.KindDirectory && !j.isUpToDate(entry, state) {
 			j.TotalFiles.Add(1)
@@ -99,6 +103,6 @@ func (p *pager) flush() error {
 	if len(full) == 0 {
 		return nil
 	}
-	p.listing = eip.Listing{}
+	p.listing = eip.Listing{Bytes: make([]byte, 0, len(full)+len(full)/8)}
 	return p.emit(full)
 }

@@ -73,6 +73,11 @@ func (t *fileTree) ReadFolder(path string, visit func(name string, kind fs.FileM
 		return t.failed("open", path, err)
 	}
 	defer unix.Close(fd)
+	return readFolder(fd, filepath.Join(t.root, path), visit)
+}
+
+// readFolder reads an open folder, whose path is only for errors.
+func readFolder(fd int, path string, visit func(name string, kind fs.FileMode) error) error {
 	buffer, recycled := direntBuffers.Get().(*direntBuffer)
 	if !recycled {
 		buffer = new(direntBuffer)
@@ -80,12 +85,9 @@ func (t *fileTree) ReadFolder(path string, visit func(name string, kind fs.FileM
 	defer direntBuffers.Put(buffer)
 	for {
 		var n int
-		err = posix.Uninterrupted(func() error { n, err = unix.Getdents(fd, buffer[:]); return err })
-		if err != nil {
-			return t.failed("read", path, err)
-		}
-		if n == 0 {
-			return nil
+		err := posix.Uninterrupted(func() (err error) { n, err = unix.Getdents(fd, buffer[:]); return err })
+		if err != nil || n == 0 {
+			return platform.PathError("read", path, err)
 		}
 		if err := visitDirents(fd, buffer[:n], visit); err != nil {
 			return err
@@ -106,7 +108,7 @@ func visitDirents(dir int, records []byte, visit func(name string, kind fs.FileM
 			// Some file systems keep no types in their folders.
 			var stat unix.Stat_t
 			if err := posix.Uninterrupted(func() error { return unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) }); err == nil {
-				kind = byte(stat.Mode & unix.S_IFMT >> 12)
+				kind = direntKind(stat.Mode)
 			}
 		}
 		if err := visit(name, modeOfDirent(kind)); err != nil {
@@ -115,6 +117,8 @@ func visitDirents(dir int, records []byte, visit func(name string, kind fs.FileM
 	}
 	return nil
 }
+
+func direntKind(mode uint32) byte { return byte(mode & unix.S_IFMT >> 12) }
 
 func modeOfDirent(kind byte) fs.FileMode {
 	switch kind {

@@ -59,6 +59,10 @@ func (o *OS) PublishIn(folder *platform.Folder, staged *os.File, name, final str
 
 func linkUnnamed(staged *os.File, dir int, to string) error {
 	return posix.WithFD(staged, func(fd int) error {
+		// This way is quicker, but before Linux 6.10 it is only root's, and never that of a file that another process opened.
+		if err := unix.Linkat(fd, "", dir, to, unix.AT_EMPTY_PATH); !errors.Is(err, unix.ENOENT) {
+			return err
+		}
 		return unix.Linkat(unix.AT_FDCWD, procFD(fd), dir, to, unix.AT_SYMLINK_FOLLOW)
 	})
 }

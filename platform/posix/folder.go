@@ -15,12 +15,15 @@ import (
 
 // WithFolder calls a function with the descriptor of a folder.
 func WithFolder(folder *platform.Folder, call func(dir int) error) error {
-	file, err := folder.File()
+	dir, err := folder.FD()
 	if err != nil {
 		return err
 	}
-	return WithFD(file, call)
+	return Uninterrupted(func() error { return call(int(dir)) })
 }
+
+// OpenFolder implements [platform.Folders].
+func (Files) OpenFolder(path string) (*platform.Folder, error) { return platform.OpenRootFolder(path) }
 
 // StageIn implements [platform.Folders], with a name.
 func (Files) StageIn(folder *platform.Folder, perm fs.FileMode) (*os.File, string, error) {

@@ -16,6 +16,9 @@ import (
 
 // Windows does not rename a folder while anything in it is open, so the path of an open folder stays true.
 
+// OpenFolder implements [platform.Folders].
+func (Files) OpenFolder(path string) (*platform.Folder, error) { return platform.OpenRootFolder(path) }
+
 // StageIn implements [platform.Folders].
 func (f Files) StageIn(folder *platform.Folder, perm fs.FileMode) (*os.File, string, error) {
 	return f.Stage(folder.Path, perm)
