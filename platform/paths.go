@@ -3,6 +3,7 @@ package platform
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 )
@@ -42,4 +43,10 @@ func WithoutPath(err error) error {
 func Contains(dir, path string) bool {
 	rest, prefixed := strings.CutPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator)))
 	return prefixed && (rest == "" || rest[0] == filepath.Separator)
+}
+
+// Exists reports whether there is an entry at path, which may be a link that leads nowhere.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

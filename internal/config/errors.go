@@ -48,6 +48,14 @@ func Abbreviate(s string) string {
 	return strings.ToValidUTF8(s[:most], "") + "..."
 }
 
+// ShellWord quotes text, if need be, for a command line that a message suggests.
+func ShellWord(text string) string {
+	if strings.ContainsAny(text, " \t\n'\"\\$`&|;<>()*?[]{}#~!") {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	return text
+}
+
 // nearest returns the candidate that was most likely meant by word, or "" if none is close.
 func nearest(word string, candidates []string) string {
 	word = strings.ToLower(Abbreviate(word))

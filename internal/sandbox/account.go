@@ -48,7 +48,7 @@ func (p *plan) nameAccount() {
 			content = append(content, table.missing...)
 		}
 		if p.Restricted || !found && original != nil {
-			p.replace(trail{end: table.path}, content, "accounts, with the session's own")
+			p.replace(route{end: table.path}, content, "accounts, with the session's own")
 		}
 	}
 }

@@ -90,12 +90,12 @@ func (s *Settings) Describe() ([]Entry, error) {
 	}
 	for why, paths := range map[string][]string{"the daemon's own": own, "sandbox.hide": s.Hide} {
 		for _, path := range paths {
-			if exists(path) && (!s.Restricted || p.visible(path)) {
+			if platform.Exists(path) && (!s.Restricted || p.visible(path)) {
 				p.note(path, AccessHidden, why)
 			}
 		}
 	}
-	if s.system.Abilities().MountNamespaces {
+	if s.canMount() {
 		for _, path := range []string{"/tmp", "/dev/shm"} {
 			if s.grantOf(path) == nil {
 				p.note(path, AccessWrite, "the session's own, in memory")

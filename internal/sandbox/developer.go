@@ -17,16 +17,16 @@ import (
 	"a13n-envd/platform"
 )
 
-// found is a toolchain that the user has.
-type found struct {
+// installed is a toolchain that the user has.
+type installed struct {
 	*toolchain
 	root string
 }
 
-func (s *Settings) findToolchains() (all []found) {
+func (s *Settings) findToolchains() (all []installed) {
 	for i := range toolchains {
 		if root := s.locate(toolchains[i].roots); root != "" {
-			all = append(all, found{&toolchains[i], root})
+			all = append(all, installed{&toolchains[i], root})
 		}
 	}
 	return all
@@ -45,7 +45,7 @@ func (s *Settings) locate(places string) string {
 				base, _, _ = strings.Cut(s.getenv(variable[1:]), string(filepath.ListSeparator))
 			}
 		}
-		if path := filepath.Join(base, place); filepath.IsAbs(base) && exists(path) {
+		if path := filepath.Join(base, place); filepath.IsAbs(base) && platform.Exists(path) {
 			return path
 		}
 	}
@@ -191,7 +191,7 @@ func (p *plan) showNamed(source, path string) bool {
 
 // seedCaches needs a lasting home to keep the changes in.
 func (p *plan) seedCaches() {
-	if p.project == "" || !p.system.Abilities().MountNamespaces {
+	if p.project == "" || !p.canMount() {
 		return
 	}
 	for _, cache := range caches {

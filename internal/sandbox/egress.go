@@ -45,7 +45,7 @@ func (o *OwnersPolicy) rows() []config.Setting {
 	return []config.Setting{
 		{Key: KeyAllowHosts, Field: texts("an array of hosts").Into(&o.Hosts),
 			Help: "the hosts that sessions may reach",
-			Shorthands: policyFlag(KeyAllowHosts, "allow-host", "HOST", SplitHosts,
+			Shorthands: policyFlag(KeyAllowHosts, "allow-host", "HOST", splitHosts,
 				"control the network, and allow HOST: a name, *.name or public address, with or without :port; or * for every name")},
 		{Key: KeySecrets, Field: secrets.Into(&o.Secrets),
 			Help: "the daemon's variables that commands may use at some hosts, and never see",
@@ -53,11 +53,11 @@ func (o *OwnersPolicy) rows() []config.Setting {
 				"with ENV=HOST[,HOST], hide your variable ENV from commands, and put its value into HTTPS requests to these hosts")},
 		{Key: KeyAllowPrivate, Field: texts("an array of hosts and ranges").Into(&o.Private),
 			Help: "names and ranges that sessions may reach although their addresses are private",
-			Shorthands: policyFlag(KeyAllowPrivate, "allow-private", "HOST", SplitHosts,
+			Shorthands: policyFlag(KeyAllowPrivate, "allow-private", "HOST", splitHosts,
 				"allow HOST although its addresses are private: a name, *.name, address or range such as 10.1.0.0/16")},
 		{Key: KeyTunnels, Field: texts("an array of names").Into(&o.Tunnels),
 			Help: "names whose port 443 is relayed untouched, with no secrets",
-			Shorthands: policyFlag(KeyTunnels, "tunnel", "HOST", SplitHosts,
+			Shorthands: policyFlag(KeyTunnels, "tunnel", "HOST", splitHosts,
 				"allow HOST and relay its port 443 untouched: for SSH on 443, pinned or client certificates, and browsers")},
 		{Key: KeyAllowRequests, Field: texts("an array of rules").Into(&o.Requests),
 			Help: "the only requests that their hosts may get",
@@ -96,8 +96,8 @@ func policyFlag[T any](key, flag, argument string, entries func(string) ([]T, er
 	}}}
 }
 
-// SplitHosts reads the argument of --allow-host. An empty one allows nothing.
-func SplitHosts(text string) ([]string, error) {
+// splitHosts reads the argument of --allow-host. An empty one allows nothing.
+func splitHosts(text string) ([]string, error) {
 	if text == "" {
 		return []string{}, nil
 	}
@@ -121,9 +121,7 @@ func ParseSecret(text string) (SecretBinding, error) {
 // Read finds the secret's value in an environment. Its error follows the name of the flag or key.
 func (b *SecretBinding) Read(environ []string) (eip.Secret, error) {
 	secret := eip.Secret{Env: b.Env, InjectHosts: b.Hosts}
-	if i := slices.IndexFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, b.Env+"=") }); i >= 0 {
-		secret.Value = environ[i][len(b.Env)+1:]
-	}
+	secret.Value, _ = lookupEnv(environ, b.Env)
 	switch {
 	case secret.Value == "" || !utf8.ValidString(secret.Value):
 		return secret, fmt.Errorf("takes the value of %s from the environment, where it is missing, empty or not UTF-8; export it first", b.Env)

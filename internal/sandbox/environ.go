@@ -31,7 +31,7 @@ func (s *Settings) Environ(outside []string, session platform.Session) []string 
 		own["HOME"] = session.WorkingDirectory
 	}
 	// An inherited TMPDIR may name a folder that the session's own temporary ones now cover.
-	inheritsTemp := slices.ContainsFunc(outside, func(entry string) bool { return strings.HasPrefix(entry, "TMPDIR=") })
+	_, inheritsTemp := lookupEnv(outside, "TMPDIR")
 	if session.Temp != "" && (filtered || inheritsTemp) {
 		own["TMPDIR"] = session.Temp
 	}
@@ -86,6 +86,26 @@ func (s *Settings) filterVariable(name, value, home string) (string, bool) {
 		// The plan has shown the files that are safe to show. A tool then says which one it misses.
 		copier := toolconf.Copier{Home: s.home, Direct: direct, Show: func(string, string) bool { return true }}
 		return copier.Variable(name, value)
+	}
+	return "", false
+}
+
+func variableName(entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	return name
+}
+
+// getenv returns one of the daemon's own variables.
+func (s *Settings) getenv(name string) string {
+	value, _ := lookupEnv(s.config.Environ, name)
+	return value
+}
+
+func lookupEnv(environ []string, name string) (value string, found bool) {
+	for _, entry := range environ {
+		if own, value, found := strings.Cut(entry, "="); found && own == name {
+			return value, true
+		}
 	}
 	return "", false
 }

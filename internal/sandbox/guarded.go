@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"unicode/utf8"
+
+	"a13n-envd/platform"
 )
 
 // guard makes a path read-only, with the links that lead to it, wherever they are writable and no grant names them.
@@ -44,7 +46,7 @@ func (p *plan) guard(path string, mayBeFolder bool, why string) {
 // that mean the same empty as missing.
 func (p *plan) makeEmpty(path string, folder bool) {
 	// With another identity, the daemon would leave root's files in that account's repository.
-	if !p.opened || p.SwitchesIdentity() || !p.writable(path) || exists(path) {
+	if !p.opened || p.SwitchesIdentity() || !p.writable(path) || platform.Exists(path) {
 		return
 	}
 	// If this fails, the path is reserved like any other that is missing.

@@ -22,7 +22,7 @@ import (
 func HomesDir(getenv func(string) string) string {
 	cache := getenv("XDG_CACHE_HOME")
 	if !filepath.IsAbs(cache) {
-		if home := getenv("HOME"); !filepath.IsAbs(home) || !exists(home) {
+		if home := getenv("HOME"); !filepath.IsAbs(home) || !platform.Exists(home) {
 			return ""
 		}
 		cache = filepath.Join(getenv("HOME"), ".cache")
@@ -34,14 +34,20 @@ func HomesDir(getenv func(string) string) string {
 func (s *Settings) findHome() {
 	home := s.getenv("HOME")
 	if home == "" || s.SwitchesIdentity() {
-		home = ""
-		if account, err := user.LookupId(strconv.FormatUint(uint64(s.identity().UID), 10)); err == nil {
-			home = account.HomeDir
-		}
+		home = homeOf(int(s.identity().UID))
 	}
 	if real := config.ResolveExisting(home); filepath.IsAbs(home) && filepath.Dir(real) != real && utf8.ValidString(home+real) {
 		s.home, s.realHome = filepath.Clean(home), real
 	}
+}
+
+// homeOf returns an account's home as the system records it, or "".
+func homeOf(uid int) string {
+	account, err := user.LookupId(strconv.Itoa(uid))
+	if err != nil {
+		return ""
+	}
+	return account.HomeDir
 }
 
 // findProject returns the folder whose lasting home sessions get: the writable grant that they start in, or
@@ -65,13 +71,6 @@ func (s *Settings) Open(dir string, system platform.Files) (err error) {
 		return nil
 	}
 	s.opened = true
-	// Only what exists can be hidden, and a session must not be the one to make these.
-	for _, path := range []string{s.inHome(".a13n-envd"), HomesDir(s.getenv)} {
-		if s.grantOf(path) != nil && !exists(path) {
-			// Where the daemon cannot make a folder, neither can a session.
-			_ = os.MkdirAll(path, 0o700)
-		}
-	}
 	if s.project != "" {
 		s.lasting, err = homes.Store{Dir: HomesDir(s.getenv), System: system}.Open(s.project)
 		if errors.Is(err, os.ErrPermission) || errors.Is(err, syscall.EROFS) {
@@ -81,7 +80,7 @@ func (s *Settings) Open(dir string, system platform.Files) (err error) {
 			return fmt.Errorf("cannot make the project's home: %w; set XDG_CACHE_HOME to another folder, or use --bare", err)
 		}
 	}
-	if s.EgressMode == EgressInherit && s.system.Abilities().MountNamespaces {
+	if s.EgressMode == EgressInherit && s.canMount() {
 		s.mirrors = startMirrors(config.ResolveExisting(dir))
 	}
 	return nil
@@ -138,7 +137,7 @@ func (p *plan) chooseHome() {
 	if p.project != "" {
 		why = "HOME, kept in " + homes.Store{Dir: HomesDir(p.getenv)}.Folder(p.project)
 	}
-	if p.system.Abilities().MountNamespaces {
+	if p.canMount() {
 		p.note(p.Home.Path, AccessWrite, why)
 	} else {
 		// The system chooses the path as the session opens.
@@ -153,7 +152,7 @@ func (p *plan) useLastingHome() error {
 		return nil
 	}
 	if err := p.lasting.Update(p.Home.Links, p.Home.Files); err != nil {
-		return fmt.Errorf("cannot update the project's home: %w; a13n-envd clean %s removes it", err, shellWord(p.project))
+		return fmt.Errorf("cannot update the project's home: %w; a13n-envd clean %s removes it", err, config.ShellWord(p.project))
 	}
 	p.Home = platform.Home{Path: p.Home.Path, Store: p.lasting.Path(), Caches: p.Home.Caches, Layers: p.lasting.Layers()}
 	return nil

@@ -52,7 +52,7 @@ func (m *mirrors) refresh() {
 	for _, path := range mirroredPaths {
 		// A missing file means the same to libc as an empty one.
 		content, _ := os.ReadFile(path)
-		if old, exists := m.written[path]; exists && bytes.Equal(old, content) {
+		if old, copied := m.written[path]; copied && bytes.Equal(old, content) {
 			continue
 		}
 		if err := overwrite(m.copyOf(path), content); err == nil {

@@ -51,8 +51,7 @@ func (s *Settings) plan(hidden []string) *plan {
 		Links: map[string]string{}, Files: map[string][]byte{}, Mirrors: map[string]string{},
 		Home: platform.Home{Links: map[string]string{}, Files: map[string][]byte{}},
 	}}
-	mounts := s.system.Abilities().MountNamespaces
-	if mounts {
+	if s.canMount() {
 		p.showSystem()
 	} else {
 		p.hideSystemSettings()
@@ -72,7 +71,7 @@ func (s *Settings) plan(hidden []string) *plan {
 		p.chooseHome()
 	}
 	p.prune()
-	if mounts {
+	if s.canMount() {
 		p.nameAccount()
 	} else {
 		p.Named = slices.AppendSeq(p.Named, maps.Keys(p.Links))
@@ -87,7 +86,7 @@ func (p *plan) note(path, access, why string) {
 
 // follow traces a path that the user did not grant. It refuses one that is hidden, and one with a link
 // that a session could have made, which might lead to any secret.
-func (p *plan) follow(path string) (trail, bool) {
+func (p *plan) follow(path string) (route, bool) {
 	t, err := p.trace(path)
 	// A worker can be told no other names.
 	usable := err == nil && filepath.IsAbs(path) && utf8.ValidString(t.end) && !within(p.hidden, t.end)
@@ -97,8 +96,8 @@ func (p *plan) follow(path string) (trail, bool) {
 	return t, usable
 }
 
-// show lets the session read what a trail leads to, by the same path.
-func (p *plan) show(t trail, why string) {
+// show lets the session read what a route leads to, by the same path.
+func (p *plan) show(t route, why string) {
 	maps.Copy(p.Links, t.links)
 	path := t.end
 	// What is in such a store needs any number of its other packages.
@@ -113,8 +112,8 @@ func (p *plan) show(t trail, why string) {
 	}
 }
 
-// replace gives the session other content at the end of a trail, unless the user has granted the original.
-func (p *plan) replace(t trail, content []byte, why string) {
+// replace gives the session other content at the end of a route, unless the user has granted the original.
+func (p *plan) replace(t route, content []byte, why string) {
 	maps.Copy(p.Links, t.links)
 	if _, done := p.Files[t.end]; !done && p.grantOf(t.end) == nil {
 		p.Files[t.end] = content
@@ -125,7 +124,7 @@ func (p *plan) replace(t trail, content []byte, why string) {
 // replaceSettings is replace for a tool's settings outside the home, if there are any. A system that
 // cannot mount hides them instead.
 func (p *plan) replaceSettings(path string, filter toolconf.Filter) {
-	if !p.system.Abilities().MountNamespaces {
+	if !p.canMount() {
 		p.hide(path, "settings, which may hold credentials")
 	} else if t, ok := p.follow(path); ok && t.info.Mode().IsRegular() {
 		content, why := p.filtered(path, t, filter)
@@ -134,7 +133,7 @@ func (p *plan) replaceSettings(path string, filter toolconf.Filter) {
 }
 
 // filtered returns nothing of a file that cannot be read or parsed, and then says why.
-func (p *plan) filtered(path string, t trail, filter toolconf.Filter) (content []byte, why string) {
+func (p *plan) filtered(path string, t route, filter toolconf.Filter) (content []byte, why string) {
 	content, err := textfile.Read(t.end, textfile.MaxBytes)
 	if err == nil {
 		content, err = filter(p.copier(), path, content)

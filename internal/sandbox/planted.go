@@ -6,6 +6,7 @@ import (
 
 	"a13n-envd/internal/config"
 	"a13n-envd/internal/sandbox/homes"
+	"a13n-envd/platform"
 )
 
 // projects finds the folders in which sessions may have planted links, in this run or an earlier one.
@@ -22,7 +23,7 @@ func (s *Settings) findProjects() projects {
 
 func (p projects) has(dir string) bool {
 	if _, known := p.hasHome[dir]; !known {
-		p.hasHome[dir] = p.store.Dir != "" && exists(p.store.Folder(dir))
+		p.hasHome[dir] = p.store.Dir != "" && platform.Exists(p.store.Folder(dir))
 	}
 	return dir == p.current || p.hasHome[dir]
 }

@@ -52,11 +52,11 @@ func (p *plan) showPrograms() {
 
 func isWindowsDrive(path string) bool {
 	drive, mounted := strings.CutPrefix(path, "/mnt/")
-	return mounted && strings.Index(drive, "/") == 1 && exists("/proc/sys/fs/binfmt_misc/WSLInterop")
+	return mounted && strings.Index(drive, "/") == 1 && platform.Exists("/proc/sys/fs/binfmt_misc/WSLInterop")
 }
 
 // showProgramFolder shows a folder of programs with what they need of their prefix.
-func (p *plan) showProgramFolder(t trail, why string) {
+func (p *plan) showProgramFolder(t route, why string) {
 	known := p.visible(t.end)
 	p.show(t, why)
 	if known {
@@ -70,7 +70,7 @@ func (p *plan) showProgramFolder(t trail, why string) {
 	if p.tooPrivate(prefix) {
 		return
 	}
-	if slices.ContainsFunc(strings.Fields(selfContained), func(mark string) bool { return exists(filepath.Join(prefix, mark)) }) {
+	if slices.ContainsFunc(strings.Fields(selfContained), func(mark string) bool { return platform.Exists(filepath.Join(prefix, mark)) }) {
 		p.showOwn(prefix, why)
 		p.hideCredentials(prefix)
 	} else if prefix != t.end {
@@ -150,7 +150,7 @@ func isProgram(path string) bool {
 // That session would fail to find it, or silently run another of the same name.
 func (s *Settings) CheckProgram(program string) error {
 	p := s.lastPlan.Load()
-	if p == nil || !s.Restricted || !s.system.Abilities().MountNamespaces || s.config.Has("trusted_executable_roots") {
+	if p == nil || !s.Restricted || !s.canMount() || s.config.Has("trusted_executable_roots") {
 		return nil
 	}
 	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
@@ -167,13 +167,13 @@ func (s *Settings) CheckProgram(program string) error {
 	var flags []string
 	for link := range t.links {
 		if p.Links[link] == "" && !p.visible(link) {
-			flags = []string{"--read " + shellWord(path)}
+			flags = []string{"--read " + config.ShellWord(path)}
 		}
 	}
 	if dir := filepath.Dir(t.end); !p.visible(t.end) && p.tooPrivate(dir) {
-		flags = append(flags, "--read "+shellWord(t.end))
+		flags = append(flags, "--read "+config.ShellWord(t.end))
 	} else if !p.visible(t.end) {
-		flags = append(flags, "--read "+shellWord(dir))
+		flags = append(flags, "--read "+config.ShellWord(dir))
 	}
 	if flags == nil {
 		return nil
@@ -183,11 +183,4 @@ func (s *Settings) CheckProgram(program string) error {
 		remedy += ", or use the developer's view, which has what is on PATH"
 	}
 	return fmt.Errorf("%s exists, but the sandbox does not show it; add %s", path, remedy)
-}
-
-func shellWord(text string) string {
-	if strings.ContainsAny(text, " \t\n'\"\\$`&|;<>()*?[]{}#~!") {
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-	}
-	return text
 }

@@ -2,10 +2,8 @@ package sandbox
 
 import (
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"a13n-envd/internal/config"
@@ -58,16 +56,22 @@ func (s *Settings) MakeStateFolders() {
 		return dir != "" && (!s.Restricted || slices.ContainsFunc(s.Grants, func(grant Grant) bool { return s.Holds(grant.Path, config.ResolveExisting(dir)) }))
 	}
 	// Where this account can make no folder, it can keep no state.
-	if home := s.launchersHome(); home != "" && inView(filepath.Join(home, stateName)) {
+	if home := s.daemonHome(); home != "" && inView(filepath.Join(home, stateName)) {
 		_ = os.Mkdir(filepath.Join(home, stateName), 0o700)
 	}
 	if dir := s.config.StateDirectory; inView(dir) {
 		_ = os.MkdirAll(dir, 0o700)
 	}
+	// Nor must a session be the one to make these in a grant, even where the home is yet to be made.
+	for _, dir := range []string{s.inHome(stateName), HomesDir(s.getenv)} {
+		if s.grantOf(dir) != nil {
+			_ = os.MkdirAll(dir, 0o700)
+		}
+	}
 }
 
-// launchersHome returns the home directory of the daemon's account, or "" if there is none.
-func (s *Settings) launchersHome() string {
+// daemonHome returns the home directory of the daemon's account, or "" if there is none.
+func (s *Settings) daemonHome() string {
 	if home := s.getenv("HOME"); home != "" {
 		return home
 	}
@@ -76,21 +80,14 @@ func (s *Settings) launchersHome() string {
 	if own := s.system.Identity(); own != nil {
 		uid = int(own.UID)
 	}
-	account, err := user.LookupId(strconv.Itoa(uid))
-	if err != nil {
-		return ""
-	}
-	return account.HomeDir
+	return homeOf(uid)
 }
 
 // inHome returns the path of name in that directory. Without HOME it is "" unless the path exists.
 func (s *Settings) inHome(name string) string {
-	home := s.launchersHome()
+	home := s.daemonHome()
 	path := filepath.Join(home, name)
-	if s.getenv("HOME") != "" {
-		return path
-	}
-	if _, err := os.Lstat(path); home == "" || err != nil {
+	if s.getenv("HOME") == "" && (home == "" || !platform.Exists(path)) {
 		return ""
 	}
 	return path

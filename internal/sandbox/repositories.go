@@ -125,14 +125,14 @@ func (p *plan) fillGaps(r gitrepo.Repository, controls gitrepo.Controls) {
 		p.makeEmpty(filepath.Join(r.GitDir, "config.worktree"), false)
 	}
 	// Git fails on an empty commondir, and with any other takes a clone for a linked worktree.
-	if path := filepath.Join(r.GitDir, "commondir"); p.writable(path) && !exists(path) {
+	if path := filepath.Join(r.GitDir, "commondir"); p.writable(path) && !platform.Exists(path) {
 		p.absentPointers.Store(path, nil)
 	}
 }
 
 func (p *plan) standInForWorktree(r gitrepo.Repository) {
-	if p.system.Abilities().MountNamespaces {
-		p.replace(trail{end: r.Pointer()}, []byte("gitdir: "+r.GitDir+"\n"), "tells Git that this worktree exists")
+	if p.canMount() {
+		p.replace(route{end: r.Pointer()}, []byte("gitdir: "+r.GitDir+"\n"), "tells Git that this worktree exists")
 	} else {
 		p.Named = append(p.Named, r.Pointer())
 	}
@@ -148,10 +148,10 @@ func (p *plan) cleanRepositoryConfig(file gitrepo.Config) {
 	}
 	t, ok := p.follow(file.Path)
 	if grant := p.grantOf(t.end); ok && grant != nil && grant.Path != t.end && p.Files[t.end] == nil {
-		if !p.system.Abilities().MountNamespaces {
+		if !p.canMount() {
 			// Git does not run at all if the file is hidden.
 			p.err = fmt.Errorf("%q holds a credential, and this system cannot show the sandbox a copy without it; "+
-				"move the credential to a helper, or show it with --read %s", t.end, shellWord(t.end))
+				"move the credential to a helper, or show it with --read %s", t.end, config.ShellWord(t.end))
 			return
 		}
 		p.Files[t.end] = content

@@ -61,7 +61,7 @@ type Settings struct {
 
 	// These make up the developer's view. around is what sessions get of the repository beyond their Grants,
 	// and project is the folder whose lasting home they have, if any.
-	toolchains []found
+	toolchains []installed
 	// private is where the user has the [privateFolders].
 	private    []string
 	repository *gitrepo.Repository
@@ -201,11 +201,6 @@ func variables() *config.Kind[[]string] {
 	return kind
 }
 
-func variableName(entry string) string {
-	name, _, _ := strings.Cut(entry, "=")
-	return name
-}
-
 var restrictedKeys = []string{"grants", "full_disk_read"}
 
 // checkShape requires that one layer's sandbox has the members of its own mode.
@@ -283,15 +278,8 @@ func (s *Settings) SwitchesIdentity() bool {
 	return s.UID != nil && s.identity() != *s.system.Identity()
 }
 
-// getenv returns one of the daemon's own variables.
-func (s *Settings) getenv(name string) string {
-	for _, entry := range s.config.Environ {
-		if rest, named := strings.CutPrefix(entry, name); named && strings.HasPrefix(rest, "=") {
-			return rest[1:]
-		}
-	}
-	return ""
-}
+// canMount reports whether a session can be given other files at a path than the machine has there.
+func (s *Settings) canMount() bool { return s.system.Abilities().MountNamespaces }
 
 // Isolated reports whether sessions have a view or a network of their own.
 func (s *Settings) Isolated() bool { return s.Restricted || s.EgressMode != EgressInherit }

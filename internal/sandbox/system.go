@@ -8,6 +8,7 @@ import (
 
 	"a13n-envd/internal/sandbox/toolconf"
 	"a13n-envd/internal/textfile"
+	"a13n-envd/platform"
 )
 
 // systemPaths is what a Linux sandbox has of the machine, read-only, where it exists. It is an allow-list,
@@ -125,7 +126,7 @@ func (p *plan) showPublic(path, why string) {
 // showCgroups lets runtimes such as Java's and Go's size themselves to their quota.
 func (p *plan) showCgroups() {
 	const root, why = "/sys/fs/cgroup", "the limits on processors and memory"
-	if exists(root + "/cgroup.controllers") {
+	if platform.Exists(root + "/cgroup.controllers") {
 		p.showPublic(root, why)
 		return
 	}

@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"a13n-envd/internal/config"
 	"a13n-envd/platform"
 )
 
@@ -48,8 +48,7 @@ type Host struct {
 
 // CheckName checks the name of an instance or an alias. The caller puts the name before the error's text.
 func CheckName(name string) error {
-	const allowed = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
-	if name == "" || len(name) > 64 || name == "." || name == ".." || strings.Trim(name, allowed) != "" {
+	if !config.IsWord(name, "._-") || len(name) > 64 || name == "." || name == ".." {
 		return errors.New("must be 1 to 64 letters, digits, dots, dashes and underscores")
 	}
 	return nil

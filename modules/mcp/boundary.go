@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"a13n-envd/eip"
+	"a13n-envd/internal/config"
 )
 
 // Summary says in one line what a session may touch.
@@ -86,7 +87,7 @@ func (s *server) readFailure(err error, path eip.Path) error {
 }
 
 func (s *server) mayBeHidden(path eip.Path) string {
-	return "That path is outside the sandbox's grants, so what is there may be hidden. " + s.toAllow("--read "+quoted(path))
+	return "That path is outside the sandbox's grants, so what is there may be hidden. " + s.toAllow("--read "+config.ShellWord(string(path)))
 }
 
 // writeFailure does the same for a change to a file.
@@ -94,7 +95,7 @@ func (s *server) writeFailure(err error, path eip.Path) error {
 	switch {
 	case isRefusal(err) && s.access(path) != eip.ReadWrite:
 		wanted := cmp.Or(s.grantOf(path).Path, parent(path))
-		return withAdvice(err, "The sandbox cannot change that path. "+s.toAllow("--write "+quoted(wanted)))
+		return withAdvice(err, "The sandbox cannot change that path. "+s.toAllow("--write "+config.ShellWord(string(wanted))))
 	case dataOf(err).Detail == "is_guarded":
 		return withAdvice(err, "The sandbox protects that path. Ask the user to make the change.")
 	case errors.Is(err, eip.Denied) && s.sandboxed() && strings.Contains(err.Error(), readOnlyText):
@@ -142,12 +143,4 @@ func (s *server) commandAdvice(output string, status eip.ProcessStatus) (advice 
 		advice = append(advice, "The sandbox keeps commands off the network. "+s.toAllow("--allow-host HOST"))
 	}
 	return advice
-}
-
-// quoted makes a path safe to paste into a command line.
-func quoted(path eip.Path) string {
-	if !strings.ContainsAny(string(path), " \t\n'\"\\$`!&|;<>()[]{}*?#") {
-		return string(path)
-	}
-	return "'" + strings.ReplaceAll(string(path), "'", `'\''`) + "'"
 }

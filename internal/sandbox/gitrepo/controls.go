@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"a13n-envd/platform"
 )
 
 // hookNames are those of githooks(5). A listing of the folder could be flooded, or forbidden by its mode.
@@ -75,7 +77,7 @@ func (r Repository) Controls(home string, user []Config) Controls {
 	}
 	for _, dir := range c.HookDirs {
 		for name := range strings.FieldsSeq(hookNames) {
-			if path := from(dir, name); exists(path) {
+			if path := from(dir, name); platform.Exists(path) {
 				c.Hooks = append(c.Hooks, path)
 			}
 		}

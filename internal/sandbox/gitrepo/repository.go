@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"a13n-envd/internal/textfile"
+	"a13n-envd/platform"
 )
 
 const (
@@ -108,7 +109,7 @@ func (r Repository) Pointer() string { return filepath.Join(r.WorkTree, dotGit) 
 func (r Repository) Valid() bool { return isGitDir(r.CommonDir) }
 
 func isGitDir(dir string) bool {
-	return exists(filepath.Join(dir, "HEAD")) && exists(filepath.Join(dir, "objects")) && exists(filepath.Join(dir, "refs"))
+	return platform.Exists(filepath.Join(dir, "HEAD")) && platform.Exists(filepath.Join(dir, "objects")) && platform.Exists(filepath.Join(dir, "refs"))
 }
 
 // readPointer returns the path that a file names after a label, or "" if that leads nowhere.
@@ -127,11 +128,6 @@ func resolve(path string) string {
 		return filepath.Clean(path)
 	}
 	return resolved
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // read returns nothing for a file that cannot be read.

@@ -68,7 +68,7 @@ func (s Store) Open(project string) (*Home, error) {
 		return nil, err
 	}
 	for n := 0; ; n++ {
-		h.inUse, err = s.openLocked(filepath.Join(h.dir, usersName, strconv.Itoa(n)), false)
+		h.inUse, err = platform.OpenLocked(s.System, filepath.Join(h.dir, usersName, strconv.Itoa(n)), false)
 		if !errors.Is(err, platform.ErrLocked) {
 			return h, err
 		}
@@ -85,24 +85,15 @@ func (h *Home) Layers() string { return filepath.Join(h.dir, "layers") }
 func (h *Home) Close() error { return h.inUse.Close() }
 
 // lock waits until no other process is opening, updating or removing a home.
-func (s Store) lock() (*os.File, error) { return s.openLocked(filepath.Join(s.Dir, "lock"), true) }
-
-func (s Store) openLocked(path string, wait bool) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.System.Lock(file, wait); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+func (s Store) lock() (*os.File, error) {
+	return platform.OpenLocked(s.System, filepath.Join(s.Dir, "lock"), true)
 }
 
 // users counts the processes that have the home in dir open. The store must be locked.
 func (s Store) users(dir string) (count int) {
 	entries, _ := os.ReadDir(filepath.Join(dir, usersName))
 	for _, entry := range entries {
-		if file, err := s.openLocked(filepath.Join(dir, usersName, entry.Name()), false); err != nil {
+		if file, err := platform.OpenLocked(s.System, filepath.Join(dir, usersName, entry.Name()), false); err != nil {
 			count++
 		} else {
 			file.Close()

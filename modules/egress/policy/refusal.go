@@ -3,6 +3,8 @@ package policy
 import (
 	"net/netip"
 	"strings"
+
+	"a13n-envd/internal/config"
 )
 
 // Reason is the kind of a refusal, as the log and the X-Envd-Egress header spell it.
@@ -61,10 +63,7 @@ func (p *Policy) Check(to Destination) error {
 	if p.owner != nil && !p.owner.admits(to) {
 		whose = "the owner's policy"
 	}
-	entry := rule(to).String()
-	if strings.Contains(entry, "[") {
-		entry = "'" + entry + "'"
-	}
+	entry := config.ShellWord(rule(to).String())
 	switch {
 	case !to.IsName() && !p.Reachable(to, to.Address):
 		return notPublic(to, to.Address, "the address is not public")

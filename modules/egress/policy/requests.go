@@ -71,7 +71,7 @@ func (p *Policy) CheckRequest(to Destination, method, target string, header http
 	refusal := &Refusal{Reason: RequestNotAllowed, Detail: "the owner's policy allows only other methods or paths of this host"}
 	entry := method + " " + to.Name + path
 	if _, err := parseRequestRule(entry); err == nil && method == strings.ToUpper(method) {
-		refusal.Remedy = "--allow-request '" + strings.ReplaceAll(entry, "'", `'\''`) + "'"
+		refusal.Remedy = "--allow-request " + config.ShellWord(entry)
 	}
 	return refusal
 }

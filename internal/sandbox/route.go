@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// trail is how an absolute path leads to its file.
-type trail struct {
+// route is how an absolute path leads to its file.
+type route struct {
 	// links holds the targets of the links on the way, by their paths.
 	links map[string]string
 	// end has no links in it, and info describes it.
@@ -21,7 +21,7 @@ type trail struct {
 type tracer map[string]fs.FileInfo
 
 // trace is filepath.EvalSymlinks that also tells which links it passed, even if it then fails.
-func (seen tracer) trace(path string) (t trail, err error) {
+func (seen tracer) trace(path string) (t route, err error) {
 	const root = string(filepath.Separator)
 	t.end = root
 	for rest, hops := path, 0; rest != ""; {
@@ -65,9 +65,4 @@ func names(dir string) []string {
 	defer folder.Close()
 	all, _ := folder.Readdirnames(-1)
 	return all
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
