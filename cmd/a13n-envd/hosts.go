@@ -56,7 +56,7 @@ It asks no Host, so a registration that has been revoked still shows as paired.`
 			case asJSON:
 				return cmp.Or(err, printJSON(cmd.OutOrStdout(), hosts))
 			case len(hosts) == 0 && err == nil:
-				fmt.Fprintf(a.stderr, "a13n-envd: no Host is saved in %q; to pair with one, run: a13n-envd connect URL\n", root)
+				a.say("no Host is saved in %q; to pair with one, run: a13n-envd connect URL", root)
 				return nil
 			}
 			return cmp.Or(err, printHosts(cmd.OutOrStdout(), hosts))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -186,17 +185,7 @@ func explainEnd(closed *events.SessionClosed) error {
 }
 
 // devicePath resolves a path as the user wrote it, from the session's working directory.
-func devicePath(session *client.Session, written string) eip.Path {
-	if !path.IsAbs(written) {
-		written = string(session.Path(written))
-	}
-	cleaned := path.Clean(written)
-	if strings.HasSuffix(cleaned, ":") && path.Dir(cleaned) == "/" {
-		// The root of a drive.
-		cleaned += "/"
-	}
-	return eip.Path(cleaned)
-}
+func devicePath(session *client.Session, written string) eip.Path { return session.Resolve(written) }
 
 // checkDeviceParents refuses a ".." after a symlink, which the protocol has no way to resolve.
 func checkDeviceParents(ctx context.Context, session *client.Session, written string) error {
@@ -205,7 +194,7 @@ func checkDeviceParents(ctx context.Context, session *client.Session, written st
 		if names[i] != ".." {
 			continue
 		}
-		before := devicePath(session, strings.Join(names[:i], "/")+"/")
+		before := session.Resolve(strings.Join(names[:i], "/") + "/")
 		found, err := client.Call(ctx, session, eip.FileStat, eip.FileStatParams{Path: before})
 		if err != nil {
 			return err

@@ -120,3 +120,22 @@ func TestOutputThatIsCutOffNeverPassesForComplete(t *testing.T) {
 type killer struct{ process *os.Process }
 
 func (k killer) Write(p []byte) (int, error) { return len(p), k.process.Kill() }
+
+func TestResolveKeepsASlashOnlyAtAWindowsRoot(t *testing.T) {
+	t.Parallel()
+	d := rig.Stdio().Start(t)
+	s := d.Session(t)
+	assert.Equal(t, s.Resolve("a/../b/"), s.Path("b"))
+	for written, want := range map[string][2]eip.Path{
+		"/":                  {"/", "/"},
+		"/c:":                {"/c:", "/c:/"},
+		"/c:/a/..":           {"/c:", "/c:/"},
+		"/notes:":            {"/notes:", "/notes:"},
+		"/UNC/server/share/": {"/UNC/server/share", "/UNC/server/share/"},
+	} {
+		d.Descriptor.PathStyle = eip.PathsPOSIX
+		assert.Equal(t, s.Resolve(written), want[0])
+		d.Descriptor.PathStyle = eip.PathsWindows
+		assert.Equal(t, s.Resolve(written), want[1])
+	}
+}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"path"
 	"time"
 
 	"a13n-envd/eip"
@@ -88,5 +89,19 @@ func (s *Session) ID() eip.ID { return s.Descriptor.SessionID }
 
 // Path returns the path of an entry below the working directory.
 func (s *Session) Path(relative string) eip.Path { return s.Descriptor.WorkingDirectory.Join(relative) }
+
+// Resolve returns the clean form of a slash-separated path that is absolute, or relative to the working
+// directory. It asks the device nothing, so ".." undoes the name before it even if that is a symlink.
+func (s *Session) Resolve(written string) eip.Path {
+	if !path.IsAbs(written) {
+		written = string(s.Path(written))
+	}
+	cleaned := eip.Path(path.Clean(written))
+	if root := cleaned + "/"; s.device.Descriptor.PathStyle == eip.PathsWindows && root.Valid() {
+		// The root of a drive or a share ends in a slash, and no other path may.
+		return root
+	}
+	return cleaned
+}
 
 func (s *Session) address() (*Device, eip.ID) { return s.device, s.ID() }

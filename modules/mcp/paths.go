@@ -23,7 +23,7 @@ func (s *server) resolve(ctx context.Context, written string) (eip.Path, error) 
 	case !path.IsAbs(written):
 		written = string(s.Session.Path(written))
 	}
-	return s.clean(written), s.checkParentSteps(ctx, written)
+	return s.Session.Resolve(written), s.checkParentSteps(ctx, written)
 }
 
 // checkParentSteps refuses a .. that follows a symlink. The protocol takes only clean paths, and cleaning that one
@@ -55,15 +55,6 @@ func fromWindows(written string) string {
 		return "/" + written
 	}
 	return written
-}
-
-func (s *server) clean(absolute string) eip.Path {
-	cleaned := eip.Path(path.Clean(absolute))
-	if s.onWindows() && (cleaned + "/").Valid() {
-		// Only the root of a drive or a share may end in a slash.
-		return cleaned + "/"
-	}
-	return cleaned
 }
 
 // shown is a path as the model may pass it back: relative, if it lies in the working directory.
