@@ -65,7 +65,7 @@ func (j *job) witness(signals <-chan os.Signal) {
 		s := received.(unix.Signal)
 		j.noteAfterEnd(s)
 		if j.hasOwnGroup() {
-			// Started by a shell, it would have led the group from the first, and so have had this signal.
+			// The command has left our group. Had a shell started it, it would lead that group and get this signal.
 			_ = unix.Kill(-j.leader.PID, s)
 		}
 		select {

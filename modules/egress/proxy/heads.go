@@ -8,27 +8,27 @@ import (
 	"sync"
 )
 
-// maxRecordedBytes bounds the head whose spelling is kept.
+// maxRecordedBytes bounds a head that is recorded.
 const maxRecordedBytes = 1 << 20
 
-// spelling is what package http forgets of an HTTP/1 head: the case and the order of its names.
-type spelling struct {
+// rawHead is what package http forgets of an HTTP/1 head: the case and the order of its names.
+type rawHead struct {
 	startLine string
 	names     []string
 }
 
-func (s *spelling) has(name string) bool {
+func (s *rawHead) has(name string) bool {
 	return slices.ContainsFunc(s.names, func(own string) bool { return strings.EqualFold(own, name) })
 }
 
-// headConn is an HTTP/1 connection that can record the spelling of a head that it reads, and give that of
-// another to a head that it writes.
+// headConn is an HTTP/1 connection that can record a head as it is read, and give the case and order of
+// one to a head that it writes.
 type headConn struct {
 	net.Conn
 
 	reading sync.Mutex
 	// recording is nil between heads. line is the part of a line that has come so far.
-	recording *spelling
+	recording *rawHead
 	line      []byte
 	recorded  int
 
@@ -38,11 +38,11 @@ type headConn struct {
 	unsent []byte
 }
 
-// record returns a spelling that is filled in as the next head is read. Interim replies are passed over.
-func (c *headConn) record() *spelling {
+// record returns a rawHead that is filled in as the next head is read. Interim replies are passed over.
+func (c *headConn) record() *rawHead {
 	c.reading.Lock()
 	defer c.reading.Unlock()
-	c.recording, c.line, c.recorded = new(spelling), nil, 0
+	c.recording, c.line, c.recorded = new(rawHead), nil, 0
 	return c.recording
 }
 
@@ -77,7 +77,7 @@ func (c *headConn) recordLine(line string) {
 		name, _, _ := strings.Cut(line, ":")
 		head.names = append(head.names, name)
 	case isInterim(head.startLine):
-		*head = spelling{}
+		*head = rawHead{}
 	default:
 		c.recording = nil
 	}
@@ -88,8 +88,8 @@ func isInterim(startLine string) bool {
 	return strings.HasPrefix(version, "HTTP/") && strings.HasPrefix(status, "1") && !strings.HasPrefix(status, "101")
 }
 
-// respell gives the next head that is written these names, and passes its first line through startLine.
-func (c *headConn) respell(names []string, startLine func(string) string) {
+// rewriteHead gives the next head that is written these names, and passes its first line through startLine.
+func (c *headConn) rewriteHead(names []string, startLine func(string) string) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.edit = func(lines []string) []string {

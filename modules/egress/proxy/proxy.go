@@ -102,7 +102,7 @@ type client struct {
 	uploading atomic.Bool
 	// heads is nil for HTTP/2. It fills in nextRequest.
 	heads       *headConn
-	nextRequest *spelling
+	nextRequest *rawHead
 }
 
 // beginReply is called before a reply's head is written, and so before the command sends its next request. One

@@ -20,8 +20,8 @@ import (
 type exchange struct {
 	// replyHeader is that of the reply to the command.
 	replyHeader http.Header
-	// A spelling is empty where the message came over HTTP/2.
-	requestSpelling, replySpelling *spelling
+	// A head is empty where the message came over HTTP/2.
+	requestHead, replyHead *rawHead
 	// upload is nil unless the request's body streams.
 	upload *upload
 }
@@ -33,10 +33,10 @@ func exchangeOf(ctx context.Context) *exchange { return ctx.Value(exchangeKey{})
 func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	client := clientOf(r.Context())
 	client.uploading.Store(r.ProtoMajor == 1 && r.ContentLength != 0)
-	x := &exchange{replyHeader: w.Header(), requestSpelling: new(spelling), replySpelling: new(spelling)}
+	x := &exchange{replyHeader: w.Header(), requestHead: new(rawHead), replyHead: new(rawHead)}
 	if client.heads != nil {
 		client.heads.stopRecording()
-		x.requestSpelling = client.nextRequest
+		x.requestHead = client.nextRequest
 	}
 	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 	// An upgrade is only an offer, and a server may pass it over. Java offers h2c by default, and Apache's client TLS.
@@ -168,7 +168,7 @@ func restoreReply(reply *http.Response) error {
 	client, x := clientOf(reply.Request.Context()), exchangeOf(reply.Request.Context())
 	// The server adds these unless they are present.
 	x.replyHeader["Content-Type"], x.replyHeader["Date"] = nil, nil
-	if written := x.replySpelling; written.has("Pragma") && !written.has("Cache-Control") {
+	if written := x.replyHead; written.has("Pragma") && !written.has("Cache-Control") {
 		reply.Header.Del("Cache-Control")
 	}
 	client.beginReply(reply.Header)
@@ -180,7 +180,7 @@ func restoreReply(reply *http.Response) error {
 				delete(reply.Header, name)
 			}
 		}
-		client.heads.respell(x.replySpelling.names, func(line string) string {
+		client.heads.rewriteHead(x.replyHead.names, func(line string) string {
 			version, status, _ := strings.Cut(line, " ")
 			if !strings.HasPrefix(reply.Status, status[:len("200 ")]) || strings.ContainsFunc(reply.Status, unicode.IsControl) {
 				return line

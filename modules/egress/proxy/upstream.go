@@ -98,7 +98,7 @@ func (c *http1Conn) Close() error {
 	return c.Conn.Close()
 }
 
-// send sends a request with its target and names exactly as given. It records the spelling of an HTTP/1 reply.
+// send sends a request with its target and names exactly as given. It records the head of an HTTP/1 reply.
 func (u *upstream) send(r *http.Request, x *exchange, target string, absolute bool) (*http.Response, error) {
 	to := clientOf(r.Context()).to
 	r.URL = &url.URL{Scheme: "http", Host: to.Name}
@@ -118,8 +118,8 @@ func (u *upstream) send(r *http.Request, x *exchange, target string, absolute bo
 		reused = got.Reused
 		if conn, ok := got.Conn.(*http1Conn); ok {
 			conn.upload.Store(x.upload)
-			x.replySpelling = conn.record()
-			conn.respell(x.requestSpelling.names, func(string) string { return r.Method + " " + target + " HTTP/1.1" })
+			x.replyHead = conn.record()
+			conn.rewriteHead(x.requestHead.names, func(string) string { return r.Method + " " + target + " HTTP/1.1" })
 		}
 	}}))
 	transport := u.http1
