@@ -92,8 +92,12 @@ type stage struct {
 	File      *os.File `eip:"-"`
 }
 
-var stageContent = confine.NewFunc("files.stage", func(_ context.Context, in *confine.Local, d *destination) (staged stage, _ error) {
-	existing, err := d.inspect(in.OS)
+var stageContent = confine.NewFunc("files.stage", func(_ context.Context, in *confine.Local, d *destination) (stage, error) {
+	return d.stage(in.OS)
+})
+
+func (d *destination) stage(system platform.OS) (staged stage, _ error) {
+	existing, err := d.inspect(system)
 	if err != nil {
 		return staged, err
 	}
@@ -108,18 +112,22 @@ var stageContent = confine.NewFunc("files.stage", func(_ context.Context, in *co
 	case d.Executable != nil && *d.Executable:
 		perm = 0o777
 	}
-	staged.File, staged.Name, err = in.OS.Stage(filepath.Dir(d.Entry.Native), perm)
+	staged.File, staged.Name, err = system.Stage(filepath.Dir(d.Entry.Native), perm)
 	if existing != nil && errors.Is(err, syscall.EROFS) {
 		// The file is writable and its folder is not, so it is a mount of its own, such as a grant of one file.
 		staged.Elsewhere = true
-		staged.File, staged.Name, err = in.OS.Stage(os.TempDir(), 0o600)
+		staged.File, staged.Name, err = system.Stage(os.TempDir(), 0o600)
 	}
-	return staged, d.Entry.wireError(in.OS, err)
-})
+	return staged, d.Entry.wireError(system, err)
+}
 
 var discardContent = confine.NewFunc("files.discard", func(_ context.Context, in *confine.Local, staged *stage) (struct{}, error) {
-	if err := in.OS.Remove(staged.Name, false); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return struct{}{}, eip.Errorf(eip.CleanupFailed, "the staged file could not be removed: %v", err)
-	}
-	return struct{}{}, nil
+	return struct{}{}, discard(in.OS, staged.Name)
 })
+
+func discard(system platform.OS, name string) error {
+	if err := system.Remove(name, false); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return eip.Errorf(eip.CleanupFailed, "the staged file could not be removed: %v", err)
+	}
+	return nil
+}

@@ -26,15 +26,12 @@ func (s *session) editText(ctx context.Context, p *eip.FileEditParams) (result e
 	if err != nil {
 		return result, err
 	}
-	if to.Entry, err = followLinks.Call(ctx, s.Executor, &to.Entry); err != nil {
-		return result, err
-	}
-	unlock, err := s.lock(ctx, to.Entry)
+	locked, unlock, err := s.lockTarget(ctx, &to, true)
 	if err != nil {
 		return result, err
 	}
 	defer unlock()
-	content, basis, err := s.readForEdit(ctx, &to.Entry)
+	content, basis, err := s.readForEdit(ctx, &locked)
 	if err != nil {
 		return result, err
 	}
@@ -59,8 +56,9 @@ func (s *session) editText(ctx context.Context, p *eip.FileEditParams) (result e
 	return result, err
 }
 
-func (s *session) readForEdit(ctx context.Context, e *entry) (string, eip.FileInfo, error) {
-	original, err := openSource.Call(ctx, s.Executor, e)
+func (s *session) readForEdit(ctx context.Context, locked *target) (string, eip.FileInfo, error) {
+	e := &locked.Entry
+	original, err := s.openTarget(ctx, locked)
 	if err != nil {
 		return "", eip.FileInfo{}, err
 	}

@@ -28,3 +28,22 @@ func TestWaitingForALockEndsWithItsContextAndBlocksNoOtherFile(t *testing.T) {
 		assert.ErrorIs(t, <-waited, context.Canceled)
 	})
 }
+
+func TestAFileThatIsReplacedBetweenTheLookAndTheLockIsLockedByItsNewKey(t *testing.T) {
+	var locks fileLocks
+	before, after := lockKey{Name: "before"}, lockKey{Name: "after"}
+	current := before
+	unlockOther, err := locks.lock(t.Context(), []lockKey{before})
+	assert.NilError(t, err)
+
+	_, err = locks.lockCurrent(t.Context(), t.Context(), func() ([]lockKey, error) {
+		seen := current
+		current = after
+		unlockOther()
+		return []lockKey{seen}, nil
+	})
+
+	assert.NilError(t, err)
+	assert.Check(t, locks.held[after] != nil)
+	assert.Check(t, locks.held[before] == nil)
+}

@@ -13,8 +13,8 @@ import (
 
 func (s *session) mkdir(ctx context.Context, p *eip.FileMkdirParams) (eip.FileMkdirResult, error) {
 	e, err := newEntry(s.OS, "path", p.Path)
-	if err == nil {
-		err = s.checkGuarded(ctx, e)
+	if err == nil && s.guarded != nil {
+		_, err = s.look(ctx, s.changeOf(e))
 	}
 	if err != nil {
 		return eip.FileMkdirResult{}, err

@@ -23,9 +23,9 @@ func Module() registry.Module {
 	return registry.Module{
 		Name: "files",
 		Calls: []confine.AnyFunc{
-			statEntry, readPage, openSource, followLinks,
+			statEntry, readPage, openSource, findTarget,
 			listFolder, findEntries, searchFiles,
-			identifyEntries, resolveFolders, stageContent, checkRoom, publishContent, discardContent, appendText,
+			lookAtEntries, stageContent, checkRoom, publishContent, discardContent, appendText,
 			makeFolder, moveEntry, removeEntry,
 			listTree, compareTree, readBatch, prepareTreeUpload, changeFolders, writeBatch,
 		},

@@ -3,11 +3,8 @@ package files
 import (
 	"context"
 	"errors"
-	"path/filepath"
-	"unicode/utf8"
 
 	"a13n-envd/eip"
-	"a13n-envd/internal/confine"
 	"a13n-envd/modules/files/patch"
 	"a13n-envd/modules/files/text"
 )
@@ -28,17 +25,12 @@ func (s *session) patchText(ctx context.Context, p *eip.FilePatchTextParams) (re
 		to.Executable = diff.Executable
 	}
 	// A new file's name is not followed, just as in write_text.
-	if !diff.Creates {
-		if to.Entry, err = followLinks.Call(ctx, s.Executor, &to.Entry); err != nil {
-			return result, err
-		}
-	}
-	unlock, err := s.lock(ctx, to.Entry)
+	locked, unlock, err := s.lockTarget(ctx, &to, !diff.Creates)
 	if err != nil {
 		return result, err
 	}
 	defer unlock()
-	original, err := openSource.Call(ctx, s.Executor, &to.Entry)
+	original, err := s.openTarget(ctx, &locked)
 	basis := &original.Info
 	if diff.Creates && errors.Is(err, eip.NotFoundOrDenied) {
 		to.Mode, basis = eip.WriteCreate, nil
@@ -61,23 +53,6 @@ func (s *session) patchText(ctx context.Context, p *eip.FilePatchTextParams) (re
 	})
 	return result, err
 }
-
-// followLinks finds the file that a patch changes, so that a link to it stays a link.
-var followLinks = confine.NewFunc("files.follow", func(_ context.Context, in *confine.Local, e *entry) (entry, error) {
-	if info, err := statOf(e.Native, false); err != nil || eip.KindOf(info.Mode()) != eip.KindSymlink {
-		return *e, e.wireError(in.OS, err)
-	}
-	// Stat reports a loop of links as the system does, which EvalSymlinks does not.
-	if _, err := statOf(e.Native, true); err != nil {
-		return entry{}, e.wireError(in.OS, err)
-	}
-	resolved, err := filepath.EvalSymlinks(e.Native)
-	if !utf8.ValidString(resolved) {
-		// A worker sends it as JSON, where the bad bytes would be replaced and so name another file.
-		return entry{}, eip.Errorf(eip.Unsupported, "%s is a symlink to a path that is not UTF-8", e).At(e.Field, "")
-	}
-	return entry{e.Field, e.Path, resolved}, err
-})
 
 func patchFailure(err error) error {
 	switch {

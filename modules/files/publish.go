@@ -28,27 +28,55 @@ type publication struct {
 	// Basis, if set, is the file that the content was made from, which must not have changed since.
 	Basis *eip.FileInfo
 	File  *os.File `eip:"-"`
+	// Short is the content if there is no File yet.
+	Short confine.Content `eip:"-"`
 }
 
 type published struct {
 	Info eip.FileInfo
-	// Renamed is set if the staged file itself has become the destination.
-	Renamed bool
+	// Left is the name of the staged file, unless it has none or has become the destination.
+	Left string
 }
 
 var publishContent = confine.NewFunc("files.publish", func(_ context.Context, in *confine.Local, p *publication) (published, error) {
+	if p.File == nil {
+		return p.stageAndPublish(in.OS)
+	}
 	if err := p.To.checkRoom(in.OS); err != nil {
 		return published{}, err
 	}
-	result, err := p.publish(in.OS)
-	if errors.Is(err, fs.ErrExist) && p.To.Mode == eip.WriteUpsert {
-		// Something else made the file in the meantime.
-		result, err = p.publish(in.OS)
-	}
-	return result, p.To.Entry.wireError(in.OS, err)
+	return p.publishOrReplace(in.OS)
 })
 
+func (p *publication) stageAndPublish(system platform.OS) (result published, err error) {
+	made, err := p.To.stage(system)
+	if err != nil {
+		return result, err
+	}
+	filled := *p
+	filled.File, filled.Name, filled.Elsewhere = made.File, made.Name, made.Elsewhere
+	if _, err = made.File.Write(p.Short); err == nil {
+		result, err = filled.publishOrReplace(system)
+	}
+	made.File.Close()
+	err = p.To.Entry.wireError(system, p.To.named(err))
+	if err != nil && made.Name != "" {
+		err = withLitter(err, discard(system, made.Name))
+	}
+	return result, err
+}
+
+func (p *publication) publishOrReplace(system platform.OS) (published, error) {
+	result, err := p.publish(system)
+	if errors.Is(err, fs.ErrExist) && p.To.Mode == eip.WriteUpsert {
+		// Something else made the file in the meantime.
+		result, err = p.publish(system)
+	}
+	return result, p.To.Entry.wireError(system, err)
+}
+
 func (p *publication) publish(system platform.OS) (result published, err error) {
+	result.Left = p.Name
 	existing, err := p.inspect(system)
 	if err != nil {
 		return result, err
@@ -64,7 +92,7 @@ func (p *publication) publish(system platform.OS) (result published, err error) 
 	if err != nil {
 		return result, err
 	}
-	result.Renamed = true
+	result.Left = ""
 	// Content that had no name has just gained a link, and some file systems store that count only on a sync.
 	if p.Name == "" {
 		err = p.File.Sync()

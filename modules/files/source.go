@@ -51,17 +51,21 @@ func (e *entry) openRegular(system platform.OS, flag int, follow bool) (*os.File
 type source struct {
 	Info    eip.FileInfo
 	Perm    fs.FileMode
-	Content []byte
-	File    *os.File `eip:"-"`
+	Content confine.Content `eip:"-"`
+	File    *os.File        `eip:"-"`
 }
 
 var openSource = confine.NewFunc("files.open", func(_ context.Context, in *confine.Local, e *entry) (source, error) {
-	file, info, err := e.openRegular(in.OS, os.O_RDONLY, true)
+	return e.open(in.OS)
+})
+
+func (e *entry) open(system platform.OS) (source, error) {
+	file, info, err := e.openRegular(system, os.O_RDONLY, true)
 	if err != nil {
 		return source{}, err
 	}
 	opened := source{Info: describe(e.Path, info), Perm: info.Mode().Perm()}
-	if info.Size() > 0 && !in.OS.Virtual(file, info) {
+	if info.Size() > 0 && !system.Virtual(file, info) {
 		opened.File = file
 		return opened, nil
 	}
@@ -76,7 +80,7 @@ var openSource = confine.NewFunc("files.open", func(_ context.Context, in *confi
 	}
 	opened.Info.SizeBytes = new(uint64(len(opened.Content)))
 	return opened, nil
-})
+}
 
 func (s *source) size() int64 {
 	if s.Info.SizeBytes == nil {

@@ -15,12 +15,18 @@ import (
 // writebackStep is how much is staged before the disk is told to begin on it.
 const writebackStep = 4 << 20
 
+// maxShortBytes is the most content that goes with a confined call, which spares the call that hands over a file.
+const maxShortBytes = 256 << 10
+
 // staged is new content on its way to a destination, charged to the session until it is closed.
 type staged struct {
 	stage
 	session *session
 	to      destination
 	size    int64
+	// Until create has made the stage, short holds the content.
+	create func() (stage, error)
+	short  []byte
 
 	// mu guards these against a Close that comes during a write.
 	mu      sync.Mutex
@@ -35,18 +41,39 @@ func (s *session) stage(ctx context.Context, to destination) (*staged, error) {
 // stageWith charges the session for the file that create makes.
 func (s *session) stageWith(ctx context.Context, to destination, create func() (stage, error)) (*staged, error) {
 	// This comes before any quota is taken, since on a dead mount it never returns.
-	if _, err := s.identify(ctx, &lockQuery{Entries: []entry{to.Entry}}); err != nil {
+	if _, err := s.look(ctx, &lookQuery{Entries: []entry{to.Entry}}); err != nil {
 		return nil, err
 	}
+	st, err := s.newStaged(to, create)
+	if err != nil {
+		return nil, err
+	}
+	if err := st.makeFile(); err != nil {
+		_ = st.Close()
+		return nil, err
+	}
+	return st, nil
+}
+
+// newStaged returns empty content that has no file yet.
+func (s *session) newStaged(to destination, create func() (stage, error)) (*staged, error) {
 	if short := s.StagedObjects.Take(1); short != nil {
 		return nil, tooManyStaged(short)
 	}
-	made, err := create()
-	if err != nil {
-		s.StagedObjects.Give(1)
-		return nil, err
+	return &staged{session: s, to: to, create: create}, nil
+}
+
+// makeFile gives the content its file, unless it has one.
+func (st *staged) makeFile() (err error) {
+	if st.File != nil {
+		return nil
 	}
-	return &staged{stage: made, session: s, to: to}, nil
+	if st.stage, err = st.create(); err != nil || len(st.short) == 0 {
+		return err
+	}
+	_, err = st.File.Write(st.short)
+	st.short = nil
+	return st.to.named(err)
 }
 
 func tooManyStaged(short *quota.Shortage) *eip.Error {
@@ -85,6 +112,13 @@ func (st *staged) Write(p []byte) (int, error) {
 	if err := st.reserve(st.size + int64(len(p))); err != nil {
 		return 0, err
 	}
+	if st.File == nil && len(st.short)+len(p) <= maxShortBytes {
+		st.short, st.size = append(st.short, p...), st.size+int64(len(p))
+		return len(p), nil
+	}
+	if err := st.makeFile(); err != nil {
+		return 0, err
+	}
 	n, err := st.File.Write(p)
 	st.grew(int64(n))
 	return n, st.to.named(err)
@@ -100,6 +134,9 @@ func (st *staged) grew(n int64) {
 // copyFrom lets the kernel copy between files, a step at a time so that the call can be cancelled.
 // The holes of a sparse file stay holes.
 func (st *staged) copyFrom(ctx context.Context, from *os.File) error {
+	if err := st.makeFile(); err != nil {
+		return err
+	}
 	var dataEnd int64
 	for ctx.Err() == nil {
 		if st.size == dataEnd {
@@ -138,21 +175,11 @@ func (st *staged) skipHole(from *os.File) (dataEnd int64, err error) {
 	return dataEnd, err
 }
 
-// lockAndPublish is publish for a caller that does not hold the destination's lock.
-func (st *staged) lockAndPublish(ctx context.Context, basis *eip.FileInfo) (eip.FileInfo, error) {
-	unlock, err := st.session.lock(ctx, st.to.Entry)
-	if err != nil {
-		return eip.FileInfo{}, err
-	}
-	defer unlock()
-	return st.publish(ctx, basis)
-}
-
 // publish puts the content in place. With a basis, the destination must still be as that describes it.
 func (st *staged) publish(ctx context.Context, basis *eip.FileInfo) (eip.FileInfo, error) {
-	result, err := publishContent.Call(ctx, st.session.Executor, &publication{To: st.to, Name: st.Name, Size: st.size, Elsewhere: st.Elsewhere, Basis: basis, File: st.File})
-	if result.Renamed {
-		st.Name = ""
+	result, err := publishContent.Call(ctx, st.session.Executor, &publication{To: st.to, Name: st.Name, Size: st.size, Elsewhere: st.Elsewhere, Basis: basis, File: st.File, Short: st.short})
+	if err == nil {
+		st.Name = result.Left
 	}
 	return result.Info, err
 }
@@ -160,7 +187,9 @@ func (st *staged) publish(ctx context.Context, basis *eip.FileInfo) (eip.FileInf
 // Close discards the content, unless it has been published.
 func (st *staged) Close() (err error) {
 	s := st.session
-	st.File.Close()
+	if st.File != nil {
+		st.File.Close()
+	}
 	if st.Name != "" {
 		if _, err = discardContent.Call(context.Background(), s.Executor, &stage{Name: st.Name}); err != nil {
 			s.Log.Warn("a staged file was left behind", "path", st.Name, "error", err)
@@ -174,17 +203,21 @@ func (st *staged) Close() (err error) {
 	return err
 }
 
-// withStaged gives write an empty staged file to fill and publish, and cleans up after it.
+// withStaged gives write empty content to fill and publish, and cleans up after it. The caller has looked at the destination.
 func (s *session) withStaged(ctx context.Context, to destination, write func(*staged) (eip.FileInfo, error)) (eip.FileInfo, error) {
-	st, err := s.stage(ctx, to)
+	st, err := s.newStaged(to, func() (stage, error) { return stageContent.Call(ctx, s.Executor, &to) })
 	if err != nil {
 		return eip.FileInfo{}, err
 	}
 	info, err := write(st)
-	err = to.Entry.wireError(s.OS, err)
-	// Once the file has been written, litter is no reason to tell the Host otherwise.
-	if litter := st.Close(); litter != nil && err != nil && !errors.Is(err, eip.UnknownOutcome) {
-		err = eip.Errorf(eip.CleanupFailed, "%v; and %v", err, litter)
+	return info, withLitter(to.Entry.wireError(s.OS, err), st.Close())
+}
+
+// withLitter adds a failure to discard content to that of its write. Once the file has been written, litter is
+// no reason to tell the Host otherwise.
+func withLitter(err, litter error) error {
+	if litter != nil && err != nil && !errors.Is(err, eip.UnknownOutcome) {
+		return eip.Errorf(eip.CleanupFailed, "%v; and %v", err, litter)
 	}
-	return info, err
+	return err
 }

@@ -100,10 +100,7 @@ func (s *session) commitWriter(ctx context.Context, p *eip.CommitWriterParams) (
 		}
 		// A commit runs to its end even if the session closes, unless it has to wait for the lock.
 		uncancelled := context.WithoutCancel(ctx)
-		if err := s.checkGuarded(uncancelled, st.to.Entry); err != nil {
-			return err
-		}
-		unlock, err := s.lockAll(uncancelled, ctx, &lockQuery{Entries: []entry{st.to.Entry}})
+		unlock, err := s.lockAll(uncancelled, ctx, s.changeOf(st.to.Entry))
 		if err != nil {
 			return err
 		}

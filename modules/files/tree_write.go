@@ -155,7 +155,7 @@ func (s *session) groupSize(wanted int) int {
 }
 
 func (w *treeWrite) lockEntries(ctx context.Context, entries []eip.TreeEntry) (unlock func(), err error) {
-	var query lockQuery
+	var query lookQuery
 	for _, each := range entries {
 		// Writing reports a name that this system does not allow.
 		if e, err := newEntry(w.OS, "entries", w.Path(each.Path)); err == nil {

@@ -16,12 +16,12 @@ func (s *session) writeText(ctx context.Context, p *eip.FileWriteTextParams) (re
 		return result, eip.Errorf(eip.Unsupported, "the text holds a NUL, and UTF-8 text without one is expected; use a writer for binary content").At("text", "")
 	}
 	result.BytesWritten = uint64(len(p.Text))
+	unlock, err := s.lock(ctx, to.Entry)
+	if err != nil {
+		return result, err
+	}
+	defer unlock()
 	if p.Mode == eip.WriteAppend {
-		unlock, err := s.lock(ctx, to.Entry)
-		if err != nil {
-			return result, err
-		}
-		defer unlock()
 		result.Info, err = appendText.Call(ctx, s.Executor, &appendParams{to, p.Text})
 		return result, err
 	}
@@ -29,7 +29,7 @@ func (s *session) writeText(ctx context.Context, p *eip.FileWriteTextParams) (re
 		if _, err := st.Write([]byte(p.Text)); err != nil {
 			return eip.FileInfo{}, err
 		}
-		return st.lockAndPublish(ctx, nil)
+		return st.publish(ctx, nil)
 	})
 	return result, err
 }
@@ -49,7 +49,7 @@ func (s *session) copy(ctx context.Context, p *eip.FileRelocateParams) (result e
 	}
 	// The source is locked while it is read, or the copy could catch a rewrite in place halfway. The two
 	// locks are never held together, so that a dead mount on one side does not block the other file.
-	unlock, err := s.lockAll(ctx, ctx, &lockQuery{Entries: []entry{from}, Follow: true})
+	unlock, err := s.lockAll(ctx, ctx, &lookQuery{Entries: []entry{from}, Follow: true})
 	if err != nil {
 		return result, err
 	}
@@ -67,6 +67,9 @@ func (s *session) copy(ctx context.Context, p *eip.FileRelocateParams) (result e
 		// A copy onto itself must not undo a change that comes between the two locks.
 		basis = &original.Info
 	}
+	if _, err := s.look(ctx, s.changeOf(to.Entry)); err != nil {
+		return result, err
+	}
 	result.Destination, err = s.withStaged(ctx, to, func(st *staged) (eip.FileInfo, error) {
 		if err := original.copyTo(ctx, st); err != nil {
 			return eip.FileInfo{}, err
@@ -74,7 +77,12 @@ func (s *session) copy(ctx context.Context, p *eip.FileRelocateParams) (result e
 		original.Close()
 		unlock()
 		result.BytesCopied = uint64(st.size)
-		return st.lockAndPublish(ctx, basis)
+		unlockDestination, err := s.lock(ctx, to.Entry)
+		if err != nil {
+			return eip.FileInfo{}, err
+		}
+		defer unlockDestination()
+		return st.publish(ctx, basis)
 	})
 	return result, err
 }
