@@ -136,3 +136,10 @@ const (
 	CauseNoSpace
 	CauseCrossDevice
 )
+
+// Holder is a system on which a file can be replaced while it is open.
+type Holder interface {
+	// Hold keeps a file, so that the rename that replaces it need not wait for its blocks to be freed, which can
+	// take a trip to the disk, or half a second a gigabyte. Release frees them in the background.
+	Hold(path string) (release func())
+}

@@ -75,11 +75,14 @@ var lookAtEntries = confine.NewFunc("files.look", func(_ context.Context, in *co
 
 func (q *lookQuery) look(system platform.OS) (seen looked) {
 	// The new files of a batch share few folders.
-	folders := map[string]platform.FileID{}
+	folders, resolved := map[string]platform.FileID{}, map[string][]byte{}
 	for _, e := range q.Entries {
 		dir := filepath.Dir(e.Native)
 		if q.Guarded {
-			seen.Folders = append(seen.Folders, []byte(config.ResolveExisting(dir)))
+			if resolved[dir] == nil {
+				resolved[dir] = []byte(config.ResolveExisting(dir))
+			}
+			seen.Folders = append(seen.Folders, resolved[dir])
 		}
 		if id, err := fileID(system, e.Native, q.Follow); err == nil {
 			seen.Keys = append(seen.Keys, lockKey{File: id})

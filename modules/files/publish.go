@@ -85,6 +85,10 @@ func (p *publication) publish(system platform.OS) (result published, err error) 
 		result.Info, err = p.To.append(system, io.NewSectionReader(p.File, 0, p.Size), p.Size)
 		return result, err
 	}
+	if holder, ok := system.(platform.Holder); ok && existing != nil && p.Name == "" {
+		// Where content needs a name, as on NFS, the replaced file would be given one too.
+		defer holder.Hold(p.To.Entry.Native)()
+	}
 	if err = p.rename(system, existing); errors.Is(err, platform.ErrInPlace) {
 		result.Info, err = p.rewrite(system)
 		return result, err

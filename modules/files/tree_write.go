@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"sync"
@@ -126,6 +127,15 @@ func (w *treeWrite) writeGroup(ctx context.Context, entries []eip.TreeEntry, con
 	}
 	entries = entries[:w.groupSize(len(entries))]
 	unlock, err := w.lockEntries(ctx, entries)
+	// A guarded entry fails alone.
+	for errors.Is(err, eip.Denied) && len(entries) > 1 {
+		entries = entries[:len(entries)/2]
+		unlock, err = w.lockEntries(ctx, entries)
+	}
+	if errors.Is(err, eip.Denied) {
+		w.failures.Add(entries[0].Path, err)
+		return 1, nil
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -155,7 +165,7 @@ func (s *session) groupSize(wanted int) int {
 }
 
 func (w *treeWrite) lockEntries(ctx context.Context, entries []eip.TreeEntry) (unlock func(), err error) {
-	var query lookQuery
+	query := w.changeOf()
 	for _, each := range entries {
 		// Writing reports a name that this system does not allow.
 		if e, err := newEntry(w.OS, "entries", w.Path(each.Path)); err == nil {
@@ -163,7 +173,7 @@ func (w *treeWrite) lockEntries(ctx context.Context, entries []eip.TreeEntry) (u
 		}
 	}
 	// Earlier groups may have been written, so a look that gets stuck cannot promise that nothing has changed.
-	return w.lockAll(context.WithoutCancel(ctx), ctx, &query)
+	return w.lockAll(context.WithoutCancel(ctx), ctx, query)
 }
 
 func (w *treeWrite) publishFile(ctx context.Context, st *staged) error {

@@ -77,7 +77,6 @@ func (o *OS) Publish(staged *os.File, name, path string, replace bool) error {
 	if !replace {
 		return posix.Published(path, link(path))
 	}
-	defer hold(path)()
 	// A link cannot overwrite, so for an instant the content has a name of its own.
 	name = platform.StageName(filepath.Dir(path))
 	err := link(name)
@@ -89,9 +88,8 @@ func (o *OS) Publish(staged *os.File, name, path string, replace bool) error {
 	return posix.Published(path, err)
 }
 
-// hold keeps a file open, so that the rename that replaces it need not wait for its blocks to be freed, which
-// can take a trip to the disk, or half a second a gigabyte. Release frees them in the background.
-func hold(path string) (release func()) {
+// Hold implements [platform.Holder].
+func (*OS) Hold(path string) (release func()) {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return func() {}

@@ -198,7 +198,13 @@ func TestNoFileMethodMakesWhatGitWouldObey(t *testing.T) {
 		rig.Refused(t, b, eip.FilePatchText, eip.FilePatchTextParams{Path: b.Path(name), Patch: "--- /dev/null\n+++ b\n@@ -0,0 +1 @@\n+..\n"}, eip.Denied)
 		assert.ErrorIs(t, b.write(string(b.Path(name)), ".."), eip.Denied)
 	}
-	assert.Equal(t, b.sh("ls -A .git"), "config")
+	assert.Check(t, !b.copyIn(treeAt(b.daemon.Dir), ".git/commondir", "..", true))
+	var batch eip.TreeChanges
+	for _, name := range []string{"a", "b", ".git/commondir", "c", "d"} {
+		batch.Entries = append(batch.Entries, eip.TreeEntry{Path: name, Kind: eip.KindFile})
+	}
+	assert.Check(t, cmp.Len(rig.Must(t, b, eip.ExtTreeWrite, eip.TreeWriteParams{Tree: treeAt(b.daemon.Dir), TreeChanges: batch}).Failures, 1))
+	assert.Equal(t, b.sh("cat a b c d; ls -A .git"), "config")
 }
 
 func TestAHostsSandboxTakesFilesAndGuardsRepositories(t *testing.T) {
