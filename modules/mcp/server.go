@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
@@ -53,8 +54,9 @@ func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteC
 		Instructions: s.instructions(),
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
-	protocol.AddReceivingMiddleware(dropNulls)
-	s.addTools(protocol)
+	tools := &toolbox{protocol, map[string]reflect.Type{}}
+	protocol.AddReceivingMiddleware(dropNulls, tools.nameArguments)
+	s.addTools(tools)
 	lines := &checkedLines{Closer: in, in: bufio.NewReaderSize(in, 64<<10), out: out}
 	session, err := protocol.Connect(ctx, &sdk.IOTransport{Reader: lines, Writer: out, MaxLineLength: -1}, nil)
 	if err != nil {
@@ -71,7 +73,7 @@ func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteC
 	}
 }
 
-func (s *server) addTools(to *sdk.Server) {
+func (s *server) addTools(to *toolbox) {
 	networked := s.Session.Descriptor.Boundary.Egress != eip.EgressDeny
 	reads := &sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, OpenWorldHint: new(false)}
 	runs := &sdk.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: &networked}
@@ -99,9 +101,10 @@ func (s *server) addTools(to *sdk.Server) {
 }
 
 // addTool takes the tool's schema from the type of its arguments.
-func addTool[A any](to *sdk.Server, name string, hints *sdk.ToolAnnotations, call func(context.Context, A) (sdk.Content, error), description string) {
+func addTool[A any](to *toolbox, name string, hints *sdk.ToolAnnotations, call func(context.Context, A) (sdk.Content, error), description string) {
 	tool := &sdk.Tool{Name: name, Description: description, Annotations: hints}
-	sdk.AddTool(to, tool, func(ctx context.Context, _ *sdk.CallToolRequest, arguments A) (*sdk.CallToolResult, any, error) {
+	to.arguments[name] = reflect.TypeFor[A]()
+	sdk.AddTool(to.Server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, arguments A) (*sdk.CallToolResult, any, error) {
 		content, err := call(ctx, arguments)
 		if err != nil {
 			return nil, nil, errors.New(explain(err))

@@ -44,3 +44,9 @@ func TestABadLineGetsAnErrorAndTheServerGoesOn(t *testing.T) {
 		assert.Equal(t, fmt.Sprintf("%v %d", answer.ID, answer.Error.Code), step.idAndCode, "%.60s", step.line)
 	}
 }
+
+func TestAWrongArgumentIsAnsweredWithTheRightOnes(t *testing.T) {
+	a := unconfined(t)
+	a.refused("read_file", arguments{"file_path": "a"}, `["file_path"]`+"\nread_file takes path, offset, limit.")
+	a.refused("run_command", arguments{"command": "true", "timeout_ms": "5"}, "\nrun_command takes command, cwd, timeout_ms, tty.")
+}
