@@ -57,6 +57,9 @@ verified by SHA-256. Nothing is deleted. What could not be copied is named, and 
 					return err
 				}
 				targets, err := copyTargets(ctx, paths, trees)
+				if err == nil {
+					err = refuseScratch(&session.Descriptor, targets)
+				}
 				if err != nil {
 					return err
 				}

@@ -16,6 +16,13 @@ import (
 // serve is the program with no command: a daemon on the carrier that the environment names.
 func (a *app) serve(flags *config.Flags) error {
 	ctx, d := untilSignalled(), a.daemon
+	// A configuration that Hosts write keeps the start directory as its default, as the published daemon has it.
+	if flags.Arguments("write") != nil || flags.Arguments("read") != nil {
+		d.Defaults.Adjust = func() error {
+			a.startInGrant()
+			return nil
+		}
+	}
 	if err := d.Configure(config.Input{Environ: os.Environ(), Flags: flags}); err != nil {
 		return err
 	}
