@@ -29,7 +29,7 @@ func clientSettings() []string {
 
 // setMCPDefaults puts the defaults of mcp below the user's configuration and flags.
 func (a *app) setMCPDefaults(o *mcpOptions) error {
-	dir, err := config.Absolute(cmp.Or(o.cwd, "."))
+	dir, err := config.FromFlag(cmp.Or(o.cwd, "."))
 	if err == nil {
 		dir, err = config.ResolveDirectory(dir)
 	}

@@ -135,6 +135,19 @@ func Absolute(path string) (string, error) {
 	return filepath.Abs(path)
 }
 
+// FromFlag is [Absolute] for a path on the command line, where a leading ~ stands for the home. No shell has
+// expanded that in --write=~/app, or among the arguments in an MCP client's settings.
+func FromFlag(written string) (string, error) {
+	if rest, ok := strings.CutPrefix(written, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%q cannot be expanded: %w", written, err)
+		}
+		written = home + rest
+	}
+	return Absolute(written)
+}
+
 // resolve returns the absolute path of an existing file, without links.
 func resolve(path string) (string, error) {
 	path, err := filepath.EvalSymlinks(path)

@@ -171,7 +171,7 @@ func flagPath(flag, written string) (string, error) {
 		// An unset variable must not stand for the current directory.
 		return "", fmt.Errorf("--%s needs a directory or a file; the current directory is .", flag) //nolint:staticcheck // the dot is a name
 	}
-	return config.Absolute(written)
+	return config.FromFlag(written)
 }
 
 func inSandbox(key string, value any) config.Members {

@@ -87,6 +87,15 @@ func TestTheHomeAndTheRootAreNotGrantedUnasked(t *testing.T) {
 	}
 }
 
+func TestATildeThatNoShellExpandedIsTheHome(t *testing.T) {
+	needSandbox(t)
+	a := prepare(t)
+	a.put("../other/file", "shown")
+	a.put("../other/secret", "hunter2")
+	a.connect(a.command("--cwd", "~/project", "--read=~/other", "--hide", "~/other/secret"))
+	assert.Equal(t, a.run("pwd; cat ../other/* 2>/dev/null"), a.dir+"\nshown\n[Exit code 1]")
+}
+
 func TestTheSettingsThatStartTheServerCannotBeChanged(t *testing.T) {
 	needSandbox(t)
 	a := prepare(t)
