@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -93,6 +94,9 @@ func (a *app) kill(ctx context.Context, name string) error {
 	var owner *audit.Daemon
 	var id string
 	for _, d := range daemons {
+		if strconv.Itoa(d.PID) == name {
+			return fmt.Errorf("%s is a daemon's pid; give one of the sessions that a13n-envd ps lists below it, or stop it with the system's kill", name)
+		}
 		for _, s := range d.Sessions {
 			if !story.IsSession(s.ID, name) {
 				continue

@@ -61,8 +61,12 @@ func (s *Settings) checkOverlap(grant Grant) error {
 		case !inside && grantsHome && s.Holds(s.realHome, protected):
 			// It stays hidden.
 		default:
+			var hint string
+			if inside && protected == "/usr" {
+				hint = "; every sandbox can already read that, and none may change it"
+			}
 			// The capitalised words are the marker that Hosts' tests look for.
-			return config.Unusable(grant.Path, fmt.Errorf("%s, %q", "Sandbox grant overlaps a protected path", protected))
+			return config.Unusable(grant.Path, fmt.Errorf("%s, %q%s", "Sandbox grant overlaps a protected path", protected, hint))
 		}
 	}
 	return nil

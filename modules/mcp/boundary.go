@@ -131,6 +131,10 @@ func (s *server) commandAdvice(output string, status eip.ProcessStatus) (advice 
 	if s.sandboxed() && mentions(readOnlyText, "erofs") {
 		advice = append(advice, "The sandbox refused a write. "+s.toAllow("--write DIR"))
 	}
+	if s.sandboxed() && mentions("could not write config file") {
+		advice = append(advice, "The sandbox protects Git's configuration, since Git obeys it outside too. For one command, use git -c NAME=VALUE. "+
+			s.toAllow("--write .git/config --write .git/hooks"))
+	}
 	const notFound = 127
 	if s.sandboxed() && *status.ExitCode == notFound {
 		advice = append(advice, "If that program is installed, the sandbox hides it. "+s.toAllow("--read DIR"))

@@ -3,6 +3,7 @@ package audit
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -64,6 +65,7 @@ func TestPsShowsASessionAndKillEndsThatOneAlone(t *testing.T) {
 		short := story.ShortID(string(doomed.ID()))
 		assert.Check(t, cmp.Regexp(`session `+short+`, opened .*\n.* network\n.* \$ .* hang\n`, tool("ps").Stdout()))
 
+		tool("kill", strconv.Itoa(d.Cmd.Process.Pid)).Assert(t, icmd.Expected{ExitCode: 1, Err: "is a daemon's pid"})
 		tool("kill", short).Assert(t, icmd.Success)
 		sessions = described(t, d).Sessions
 		assert.Assert(t, len(sessions) == 1 && sessions[0].ID == spared.ID() && len(sessions[0].Commands) == 1, "%+v", sessions)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -50,4 +51,14 @@ func TestAForwardedPortIsReachedFromTheSandbox(t *testing.T) {
 	defer server.Close()
 	a.connect(a.command("--forward", a.find(`:(\d+)$`, server.URL)))
 	assert.Equal(t, a.run("curl -sS --noproxy '*' "+server.URL), "outside\n[Exit code 0]")
+}
+
+func TestARefusedChangeToGitsConfigurationNamesTheFlags(t *testing.T) {
+	rig.NeedNamespaces(t)
+	rig.NeedProgram(t, "git")
+	a := prepare(t)
+	a.putRepository()
+	const change, flags = "LC_ALL=C git remote add origin /elsewhere", "--write .git/config --write .git/hooks"
+	assert.Check(t, cmp.Contains(a.connect(a.command()).run(change), "would add "+flags+" to"))
+	assert.Equal(t, a.connect(a.command(strings.Fields(flags)...)).run(change), "[Exit code 0]")
 }

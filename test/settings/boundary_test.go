@@ -118,6 +118,7 @@ func TestGrantsMayNotOverlapTheSystem(t *testing.T) {
 	for _, grant := range []string{"/", "/usr", "/usr/bin", "/bin", "/etc", "/etc/passwd!", "/dev"} {
 		assert.Check(t, cmp.Contains(f.refusal(t, start{json: restricted(grant)}), overlapMarker), grant)
 	}
+	assert.Check(t, cmp.Contains(f.refusal(t, start{json: restricted("/usr/bin")}), "every sandbox can already read that"))
 }
 
 func TestHiddenPathsAddToProtectedOnes(t *testing.T) {
