@@ -54,7 +54,7 @@ func ParseConfig(content []byte) (settings []Setting) {
 			if end < 0 {
 				end = len(text)
 			}
-			current.Key, current.Value = strings.ToLower(strings.TrimSpace(text[:end])), "true"
+			current.Key, current.Value = strings.ToLower(strings.TrimRight(text[:end], " \t\r")), "true"
 			text = text[end:]
 			if strings.HasPrefix(text, "=") {
 				current.Value, text = parseValue(text[1:])
@@ -66,20 +66,27 @@ func ParseConfig(content []byte) (settings []Setting) {
 
 func parseSection(text string) (section, subsection, rest string) {
 	end := strings.IndexAny(text, "\"]")
-	if end < 0 {
+	name := strings.ToLower(strings.TrimSpace(text[:max(end, 0)]))
+	if end < 0 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") != "" {
 		return "", "", ""
 	}
-	section, dotted, _ := strings.Cut(strings.ToLower(strings.TrimSpace(text[:end])), ".")
+	section, dotted, _ := strings.Cut(name, ".")
 	if text[end] == ']' {
 		return section, dotted, text[end+1:]
 	}
 	var quoted []byte
+	if dotted != "" {
+		quoted = []byte(dotted + ".")
+	}
 	for i := end + 1; i+1 < len(text); i++ {
 		if text[i] == '"' {
 			return section, string(quoted), text[i+2:]
 		}
 		if text[i] == '\\' {
 			i++
+		}
+		if text[i] == '\n' {
+			break
 		}
 		quoted = append(quoted, text[i])
 	}
@@ -94,16 +101,16 @@ func parseValue(text string) (value, rest string) {
 		switch c := text[i]; {
 		case c == '\n' || !quoted && (c == '#' || c == ';'):
 			return string(parsed[:length]), text[i:]
-		case !quoted && (c == ' ' || c == '\t'):
+		case !quoted && (c == ' ' || c == '\t' || c == '\r'):
 			if length > 0 {
 				parsed = append(parsed, c)
 			}
 			continue
 		case c == '"':
 			quoted = !quoted
-		case c == '\\' && i+1 < len(text):
+		case c == '\\':
 			i++
-			if text[i] != '\n' {
+			if i < len(text) && text[i] != '\n' {
 				parsed = append(parsed, cmp.Or(map[byte]byte{'n': '\n', 't': '\t', 'b': '\b'}[text[i]], text[i]))
 			}
 		default:
@@ -117,15 +124,17 @@ func parseValue(text string) (value, rest string) {
 // FormatConfig is the reverse of [ParseConfig].
 func FormatConfig(settings []Setting) []byte {
 	var text []byte
-	for i, s := range settings {
-		if i == 0 || s.Section != settings[i-1].Section || s.Subsection != settings[i-1].Subsection {
+	// Settings may come before any section.
+	var last Setting
+	for _, s := range settings {
+		if s.Section != last.Section || s.Subsection != last.Subsection {
 			header := s.Section
 			if s.Subsection != "" {
 				header += " " + quote(s.Subsection)
 			}
 			text = append(text, "["+header+"]\n"...)
 		}
-		text = append(text, "\t"+s.Key+" = "+quote(s.Value)+"\n"...)
+		text, last = append(text, "\t"+s.Key+" = "+quote(s.Value)+"\n"...), s
 	}
 	return text
 }

@@ -18,6 +18,9 @@ func addConfigs(f *testing.F) {
 	f.Add("[core]\n\tbare = false ; why\n[remote \"a \\\"b\\\"\"] url = \" x\" y\\\n z\\t\r\n[Branch.Main]\nrebase\n")
 	f.Add("[a.b \"c\"]k=v")
 	f.Add("[core \"\"]\nfsmonitor=x\n[core.]pager=y")
+	f.Add(`before = any section\`)
+	f.Add("[url \"a\n[http]\nextraHeader = x\"]\ninsteadOf = b")
+	f.Add("[branch]\n\v[core]fsmonitor = x")
 	f.Add("[core]\nhooksPath=\ra\r#\n")
 }
 

@@ -10,16 +10,19 @@ import (
 
 func TestURLsLoseOnlyTheirCredentials(t *testing.T) {
 	for given, want := range map[string]string{
-		"https://me:p@ss@host/a":                     "https://host/a",
-		"https://me:pa/ss@host/a":                    "https://host/a",
-		"https://token@host:8443":                    "https://host:8443",
-		"https://host/simple?token=x":                "https://host/simple",
-		"https://a?key=x,https://me:x@b|direct":      "https://a,https://b|direct",
-		"https://a,https://me:x@b":                   "https://a,https://b",
-		"https://me:x@a/ https://me:x@b/":            "https://a/ https://b/",
-		"ssh://git:x@host/a":                         "ssh://git@host/a",
-		"git@host:a":                                 "git@host:a",
-		"https://[::1]:8/_packaging/feed@Local/npm/": "https://[::1]:8/_packaging/feed@Local/npm/",
+		"https://me:p@ss@host/a":                       "https://host/a",
+		"https://me:pa/ss@host/a":                      "https://host/a",
+		"https://token@host:8443":                      "https://host:8443",
+		"https://host/simple?token=x":                  "https://host/simple",
+		"https://a?key=x,https://me:x@b|direct":        "https://a,https://b|direct",
+		"https://a,https://me:x@b":                     "https://a,https://b",
+		"https://me:x@a/ https://me:x@b/":              "https://a/ https://b/",
+		"ssh://git:x@host/a":                           "ssh://git@host/a",
+		"https://me:pa?ss@host/a":                      "https://host/a",
+		"https://host?token=a@b":                       "https://host",
+		"https://a/?next=https://b/&token=x https://c": "https://a/ https://c",
+		"git@host:a":                                   "git@host:a",
+		"https://[::1]:8/_packaging/feed@Local/npm/":   "https://[::1]:8/_packaging/feed@Local/npm/",
 	} {
 		assert.Equal(t, CleanURLs(given), want)
 	}

@@ -10,23 +10,31 @@ import (
 // stays, since it is needed and is no secret.
 func CleanURLs(text string) string {
 	parts := strings.Split(text, "://")
+	clean, inQuery := []byte(parts[0]), false
 	for i := 1; i < len(parts); i++ {
-		url, after := cutBefore(parts[i], " \t\n")
-		if at := endOfUserInfo(url); at >= 0 {
-			user, _, _ := strings.Cut(url[:at], ":")
-			url = url[at+1:]
-			if strings.HasSuffix(parts[i-1], "ssh") {
-				url = user + "@" + url
-			}
+		// A URL within a query is part of that query.
+		query, after := cutBefore(parts[i], " \t\n")
+		if !inQuery {
+			var url string
+			url, query = cutBefore(withoutUserInfo(query, strings.HasSuffix(parts[i-1], "ssh")), "?")
+			clean = append(append(clean, "://"...), url...)
 		}
-		url, query := cutBefore(url, "?")
 		// In a list, the next URL's scheme follows the query.
 		if separator := strings.LastIndexAny(query, ",|"); separator >= 0 && after == "" && i+1 < len(parts) {
 			after = query[separator:]
 		}
-		parts[i] = url + after
+		clean, inQuery = append(clean, after...), (inQuery || query != "") && after == ""
 	}
-	return strings.Join(parts, "://")
+	return string(clean)
+}
+
+func withoutUserInfo(url string, keepUser bool) string {
+	at := endOfUserInfo(url)
+	if at >= 0 && keepUser {
+		user, _, _ := strings.Cut(url[:at], ":")
+		return user + url[at:]
+	}
+	return url[at+1:]
 }
 
 // cleanRegistries is CleanURLs for the addresses of registries, some of which take a token in the path.
@@ -60,11 +68,11 @@ func looksRandom(name string) bool {
 
 // endOfUserInfo returns the index of the @ that follows the user and password, or -1.
 func endOfUserInfo(url string) int {
-	authority, _ := cutBefore(url, "/")
+	authority, _ := cutBefore(url, "/?")
 	if at := strings.LastIndex(authority, "@"); at >= 0 {
 		return at
 	}
-	// An @ after a slash belongs to the path, unless what seemed a port is the start of a password.
+	// A later @ belongs to the path or the query, unless what seemed a port is the start of a password.
 	_, port, _ := strings.Cut(authority[strings.LastIndex(authority, "]")+1:], ":")
 	if strings.Trim(port, "0123456789") != "" {
 		return strings.LastIndex(url, "@")
