@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,8 +20,14 @@ import (
 // Under the race detector the daemon is built with cgo, and so runs on the machine's C library. These tests
 // hold for both kinds of build.
 
-// copyLibrary is a script that copies a harmless library to $0.
-const copyLibrary = `cp $(ls /usr/lib/*/libm.so.6 /usr/lib*/libm.so.6 2>/dev/null | head -1) "$0"`
+// harmlessLibrary returns the path of one that any program can load.
+func harmlessLibrary(t testing.TB) string {
+	byMachine, _ := filepath.Glob("/usr/lib/*/libm.so.6")
+	plain, _ := filepath.Glob("/usr/lib*/libm.so.6")
+	found := slices.Concat(byMachine, plain)
+	rig.Need(t, "glibc", len(found) > 0)
+	return found[0]
+}
 
 // libraries lists the shared libraries of the box's daemon.
 func (b *box) libraries() []string {
@@ -34,7 +42,7 @@ func TestALaterWorkerLoadsNoLibraryThatASessionHasNamed(t *testing.T) {
 	t.Parallel()
 	// The daemon has its own copy of /etc.
 	b := open(t, asAgent(true), offline)
-	b.sh("sh -c '%s' planted.so", copyLibrary)
+	b.sh("cp %s planted.so", harmlessLibrary(t))
 	preload := fmt.Sprintf("/proc/%d/root/etc/ld.so.preload", b.daemon.Cmd.Process.Pid)
 	assert.NilError(t, os.WriteFile(preload, []byte(b.daemon.Dir+"/planted.so\n"), 0o644))
 
@@ -59,7 +67,7 @@ func TestRootCannotWriteTheLibrariesOfTheRunningDaemon(t *testing.T) {
 func TestAWritableGrantCannotHoldALibraryOfTheRunningDaemon(t *testing.T) {
 	t.Parallel()
 	preloading := func(t testing.TB, d *rig.Daemon) {
-		assert.NilError(t, exec.Command("sh", "-c", copyLibrary, d.Dir+"/planted.so").Run())
+		assert.NilError(t, exec.Command("cp", harmlessLibrary(t), d.Dir+"/planted.so").Run())
 		d.Cmd.Env = append(d.Cmd.Env, "LD_PRELOAD="+d.Dir+"/planted.so")
 	}
 	if !rig.DetectsRaces() {
