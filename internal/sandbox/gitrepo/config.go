@@ -58,6 +58,8 @@ func ParseConfig(content []byte) (settings []Setting) {
 			text = text[end:]
 			if strings.HasPrefix(text, "=") {
 				current.Value, text = parseValue(text[1:])
+				// Git keeps it as a C string.
+				current.Value, _, _ = strings.Cut(current.Value, "\x00")
 			}
 			settings = append(settings, current)
 		}

@@ -21,6 +21,8 @@ func addConfigs(f *testing.F) {
 	f.Add(`before = any section\`)
 	f.Add("[url \"a\n[http]\nextraHeader = x\"]\ninsteadOf = b")
 	f.Add("[branch]\n\v[core]fsmonitor = x")
+	f.Add("[core \"fsmonitor\x00\"]\nbare = program")
+	f.Add("[include]\npath = a\x00b")
 	f.Add("[core]\nhooksPath=\ra\r#\n")
 }
 
@@ -60,6 +62,12 @@ func FuzzConfigAgreesWithGit(f *testing.F) {
 			return
 		}
 		ours := ParseConfig([]byte(text))
+		for _, s := range ours {
+			if strings.Contains(s.Subsection, "\x00") {
+				assert.Assert(t, !s.Harmless())
+				return
+			}
+		}
 		assert.DeepEqual(t, fullNames(ours), fullNames(want))
 		copied, err := list(string(FormatConfig(ours)))
 		assert.NilError(t, err)

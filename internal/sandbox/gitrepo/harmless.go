@@ -35,6 +35,10 @@ var harmlessKeys = map[string]string{
 // Harmless reports whether the setting is known to make Git run nothing of its own choosing, and to hold no
 // credential except as part of a URL.
 func (s Setting) Harmless() bool {
+	// Git's name for a setting ends at a NUL, so that [core "fsmonitor\0"] gives any key below it that meaning.
+	if strings.Contains(s.Subsection, "\x00") {
+		return false
+	}
 	if s.Section == "filter" {
 		return s.Key == "required" || s.Subsection == "lfs" && slices.Contains([]string{
 			"git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs smudge --skip -- %f", "git-lfs filter-process", "git-lfs filter-process --skip",
