@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	r := &reach{settings: a.newFlags()}
+	r := &deviceFlags{settings: a.newFlags()}
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "check [flags]",
@@ -98,7 +98,7 @@ func (a *app) checkConfiguration(ctx context.Context, flags *config.Flags, repor
 	return nil
 }
 
-func (a *app) checkDevice(ctx context.Context, r *reach, report *checkReport) error {
+func (a *app) checkDevice(ctx context.Context, r *deviceFlags, report *checkReport) error {
 	const roundTrips, timeout = 5, 15 * time.Second
 	device, err := a.dial(ctx, r)
 	if err != nil {

@@ -28,7 +28,7 @@ type copyFlags struct {
 }
 
 func (a *app) cpCommand() *cobra.Command {
-	r := &reach{settings: a.newFlags()}
+	r := &deviceFlags{settings: a.newFlags()}
 	var flags copyFlags
 	cmd := &cobra.Command{
 		Use:   "cp [flags] SOURCE... DESTINATION",
@@ -122,9 +122,9 @@ func (a *app) openTrees(ctx context.Context, device *client.Device, session *cli
 		case !onDevice:
 			trees[i], err = a.localTree(written)
 		case hasExtension:
-			trees[i] = treecopy.Remote(session, devicePath(session, there))
+			trees[i] = treecopy.Remote(session, session.Resolve(there))
 		default:
-			trees[i] = treecopy.Plain(device, session, devicePath(session, there))
+			trees[i] = treecopy.Plain(device, session, session.Resolve(there))
 		}
 		if err != nil {
 			return nil, err

@@ -56,7 +56,7 @@ func oneName(cmd *cobra.Command, words []string) error {
 }
 
 func (a *app) saveDeviceCommand() *cobra.Command {
-	r := new(reach)
+	r := new(deviceFlags)
 	cmd := &cobra.Command{
 		Use:   "save NAME --url URL --credential-file FILE",
 		Short: "Save a device under a name, once it has answered",

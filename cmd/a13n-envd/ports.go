@@ -14,7 +14,7 @@ import (
 )
 
 // addPortFlags lets a command join ports to its session. It is called after addFlags, since these work on any device.
-func (r *reach) addPortFlags(flags *pflag.FlagSet) {
+func (r *deviceFlags) addPortFlags(flags *pflag.FlagSet) {
 	flags.Var(&portFlag{pairs: &r.ports.Publish, outerFirst: true}, "publish",
 		"with `[OUTER:]PORT`, make the session's server on PORT reachable on this machine's loopback")
 	flags.Var(&portFlag{pairs: &r.ports.Forward}, "forward",
@@ -49,7 +49,7 @@ func (*portFlag) String() string { return "" }
 func (*portFlag) Type() string   { return "ports" }
 
 // withPorts calls use while the ports that the flags name are joined to the session.
-func (a *app) withPorts(ctx context.Context, r *reach, session *client.Session, use func() error) (err error) {
+func (a *app) withPorts(ctx context.Context, r *deviceFlags, session *client.Session, use func() error) (err error) {
 	var bridge *ports.Bridge
 	switch {
 	case len(r.ports.Publish)+len(r.ports.Forward) == 0:

@@ -22,7 +22,7 @@ import (
 
 // runOptions are the flags of run.
 type runOptions struct {
-	reach
+	deviceFlags
 	limits   limitFlags
 	terminal bool
 	noStdin  bool
@@ -31,7 +31,7 @@ type runOptions struct {
 
 func (a *app) runCommand() *cobra.Command {
 	flags := a.newFlags()
-	o := &runOptions{reach: reach{settings: flags}}
+	o := &runOptions{deviceFlags: deviceFlags{settings: flags}}
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARGUMENT...]",
 		Short: "Run a command through a private daemon, or on an HTTP device",
@@ -106,7 +106,7 @@ func startSessionIn(settings *config.Flags, dir string) {
 func (a *app) request(ctx context.Context, o *runOptions, session *client.Session, words []string) (eip.CommandRequest, error) {
 	resolve := func(written string) (eip.Path, error) {
 		if o.isRemote() {
-			return devicePath(session, written), checkDeviceParents(ctx, session, written)
+			return session.Resolve(written), checkDeviceParents(ctx, session, written)
 		}
 		absolute, err := config.Absolute(written)
 		if err != nil {

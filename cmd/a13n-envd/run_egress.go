@@ -90,7 +90,7 @@ func (p *clientPolicy) explain(err error) error {
 }
 
 // openSession sends a remote device the policy that the flags ask for. A private daemon has them as its owner's.
-func (a *app) openSession(ctx context.Context, r *reach, device *client.Device, params eip.SessionOpenParams) (*client.Session, error) {
+func (a *app) openSession(ctx context.Context, r *deviceFlags, device *client.Device, params eip.SessionOpenParams) (*client.Session, error) {
 	// A controlled device with no owner's policy needs one of ours. With no hosts given, nothing is allowed.
 	nothing := &eip.EgressPolicy{Destinations: eip.Destinations{Mode: eip.DestinationsAllowlist}}
 	if r.isRemote() {

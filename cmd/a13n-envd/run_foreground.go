@@ -27,7 +27,7 @@ func (a *app) runInForeground(ctx context.Context, o *runOptions, words []string
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	defer a.system.KeepTerminal()()
 
-	return a.inSession(ctx, &o.reach, eip.SessionOpenParams{}, func(_ *client.Device, session *client.Session) error {
+	return a.inSession(ctx, &o.deviceFlags, eip.SessionOpenParams{}, func(_ *client.Device, session *client.Session) error {
 		request, err := a.request(ctx, o, session, words[:1])
 		if err != nil {
 			return err

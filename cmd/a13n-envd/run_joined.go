@@ -21,7 +21,7 @@ func (a *app) runJoined(ctx context.Context, o *runOptions, words []string) erro
 	// Until there is a command to pass them to, a signal ends the attempt.
 	connecting, connected := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer connected()
-	return a.inSession(connecting, &o.reach, eip.SessionOpenParams{}, func(_ *client.Device, session *client.Session) error {
+	return a.inSession(connecting, &o.deviceFlags, eip.SessionOpenParams{}, func(_ *client.Device, session *client.Session) error {
 		request, err := a.request(ctx, o, session, words)
 		if err != nil {
 			return err

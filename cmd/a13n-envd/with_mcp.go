@@ -17,7 +17,7 @@ import (
 
 // mcpOptions are the flags of mcp.
 type mcpOptions struct {
-	reach
+	deviceFlags
 	limits     limitFlags
 	unconfined bool
 	cwd        string
@@ -25,7 +25,7 @@ type mcpOptions struct {
 
 func (a *app) mcpCommand() *cobra.Command {
 	// What keeps a device busy is usually the model's own commands, which only it can end.
-	o := &mcpOptions{reach: reach{settings: a.newFlags(), busyTimeout: 2 * time.Second}}
+	o := &mcpOptions{deviceFlags: deviceFlags{settings: a.newFlags(), busyTimeout: 2 * time.Second}}
 	cmd := &cobra.Command{
 		Use:   "mcp [flags]",
 		Short: "Give an agent commands and files in a sandbox, as an MCP server",
@@ -52,7 +52,7 @@ func (a *app) serveMCP(ctx context.Context, o *mcpOptions) error {
 		return err
 	}
 	defer a.reportGitChanges()
-	err := a.inSession(ctx, &o.reach, params, func(device *client.Device, session *client.Session) error {
+	err := a.inSession(ctx, &o.deviceFlags, params, func(device *client.Device, session *client.Session) error {
 		a.say("serving MCP in %s. %s", printable(string(session.Descriptor.WorkingDirectory)), printable(mcp.Summary(session.Descriptor.Boundary)))
 		options := mcp.Options{Device: device, Session: session, Version: version, Remote: o.isRemote()}
 		options.Remedies = func() []string { return refusals.Remedies(askRefusals(ctx, session)) }

@@ -3,6 +3,7 @@ package config
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // ValidVariableName reports whether a command may be given a variable of this name.
@@ -50,4 +51,6 @@ const serviceLinkRemedy = "Kubernetes sets it for a Service whose name starts wi
 	"set enableServiceLinks: false in the Pod's spec, or rename the Service"
 
 // serviceLink matches NAME=value for the variables that Kubernetes gives a Pod for each Service.
-var serviceLink = regexp.MustCompile(`^\w+_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT=(tcp|udp|sctp)://|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=)`)
+var serviceLink = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\w+_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT=(tcp|udp|sctp)://|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=)`)
+})

@@ -119,7 +119,7 @@ func (t table) readVariables(variables map[string]string, connect bool) (layer, 
 			continue
 		}
 		s := t.find(func(s *Setting) bool { return s.Variable != "" && s.Variable == name[len(VariablePrefix):] })
-		if s == nil && serviceLink.MatchString(name+"="+variables[name]) {
+		if s == nil && serviceLink().MatchString(name+"="+variables[name]) {
 			return nil, fmt.Errorf("unknown variable %q; %s", Abbreviate(name), serviceLinkRemedy)
 		}
 		if s == nil {

@@ -32,11 +32,12 @@ type Daemon struct {
 	// Defaults may be set before Configure.
 	Defaults Defaults
 
-	modules registry.Registry
-	version string
-	stderr  *logging.Output
-	core    *device.Device
-	runtime *state.Runtime
+	modules  registry.Registry
+	settings []config.Setting
+	version  string
+	stderr   *logging.Output
+	core     *device.Device
+	runtime  *state.Runtime
 }
 
 // Defaults are those of one command, such as mcp.
@@ -61,7 +62,10 @@ func New(system platform.OS, modules registry.Registry, version string, stderr *
 
 // Settings lists those of every part but the device itself.
 func (d *Daemon) Settings() []config.Setting {
-	return slices.Concat(d.modules.Settings(), d.Sandbox.Rows(), d.Transport.Rows())
+	if d.settings == nil {
+		d.settings = slices.Concat(d.modules.Settings(), d.Sandbox.Rows(), d.Transport.Rows())
+	}
+	return d.settings
 }
 
 // ServeAsWorker runs this process as a worker. It reports false, having done nothing, if args are not a worker's.

@@ -11,6 +11,7 @@ import (
 	"a13n-envd/internal/confine"
 	"a13n-envd/internal/events"
 	"a13n-envd/internal/registry"
+	"a13n-envd/internal/stack"
 	"a13n-envd/platform"
 )
 
@@ -101,6 +102,7 @@ func (c *command) capture(st *stream, pipe *os.File) (finish func()) {
 }
 
 func (c *command) supervise(finishOutputs []func(), wallTime time.Duration) {
+	stack.Reserve()
 	wall := time.AfterFunc(wallTime, func() { c.stop(byTimeout) })
 	unwatch := context.AfterFunc(c.session.Lifetime, func() { c.stop(byCancellation) })
 

@@ -3,6 +3,7 @@
 package posix
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,7 +31,7 @@ func (Files) StageIn(folder *platform.Folder, perm fs.FileMode) (*os.File, strin
 	name := platform.StageName(folder.Path)
 	f, err := folder.OpenFile(filepath.Base(name), os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
-		return nil, "", err
+		return nil, "", platform.PathError("create", folder.Path, errors.Unwrap(err))
 	}
 	return f, name, nil
 }

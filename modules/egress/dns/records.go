@@ -4,14 +4,19 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"sync"
 
 	"golang.org/x/net/dns/dnsmessage"
 )
 
 // A question that is passed on leaves the machine, so the labels before an allowed name may only name a service.
 var (
-	serviceLabels = regexp.MustCompile(`^_[a-z0-9-]{1,15}\._(tcp|udp|tls)\.`)
-	textLabels    = regexp.MustCompile(`^_(grpc_config|dmarc|acme-challenge|mta-sts|dnslink)\.`)
+	serviceLabels = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^_[a-z0-9-]{1,15}\._(tcp|udp|tls)\.`)
+	})
+	textLabels = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^_(grpc_config|dmarc|acme-challenge|mta-sts|dnslink)\.`)
+	})
 )
 
 // isPassedOn reports whether questions of a type go to the machine's name servers. Their answers hold no address.
@@ -23,9 +28,9 @@ func isPassedOn(kind dnsmessage.Type) bool {
 func subject(name string, kind dnsmessage.Type) string {
 	switch kind {
 	case dnsmessage.TypeSRV:
-		return serviceLabels.ReplaceAllString(name, "")
+		return serviceLabels().ReplaceAllString(name, "")
 	case dnsmessage.TypeTXT:
-		return textLabels.ReplaceAllString(name, "")
+		return textLabels().ReplaceAllString(name, "")
 	default:
 		return name
 	}

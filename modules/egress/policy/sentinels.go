@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // A sentinel is the prefix, a random part that is unique in its session, "_" and the variable's name.
@@ -13,7 +14,9 @@ const (
 	randomDigits   = 8
 )
 
-var anySentinel = regexp.MustCompile(`^` + sentinelPrefix + `([0-9a-f]{8})_(\w+)`)
+var anySentinel = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^` + sentinelPrefix + `([0-9a-f]{8})_(\w+)`)
+})
 
 type sentinel struct{ text, env string }
 
@@ -71,7 +74,7 @@ func (p *Policy) findSentinel(text string) (at int, found sentinel, retired bool
 		}
 		at += next
 		// No variable's name is longer, and a long word is not searched again and again.
-		parts := anySentinel.FindStringSubmatch(text[at:min(len(text), at+2*maxVariableBytes)])
+		parts := anySentinel().FindStringSubmatch(text[at:min(len(text), at+2*maxVariableBytes)])
 		if parts == nil {
 			continue
 		}

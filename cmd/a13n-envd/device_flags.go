@@ -24,8 +24,8 @@ import (
 // closeTimeout bounds the closing of a session on a device that may have gone.
 const closeTimeout = 5 * time.Second
 
-// reach says which device a tool works on: the HTTP daemon at --url, a saved one, or else one of its own.
-type reach struct {
+// deviceFlags says which device a tool works on: the HTTP daemon at --url, a saved one, or else one of its own.
+type deviceFlags struct {
 	settings       *config.Flags
 	endpoint       client.Endpoint
 	credentialFile string
@@ -38,7 +38,7 @@ type reach struct {
 }
 
 // addFlags treats every flag that the command already has as one that configures the local daemon.
-func (r *reach) addFlags(cmd *cobra.Command, omit ...string) {
+func (r *deviceFlags) addFlags(cmd *cobra.Command, omit ...string) {
 	flags := cmd.Flags()
 	r.settings.AddTo(flags, omit...)
 	flags.VisitAll(func(flag *pflag.Flag) { r.local = append(r.local, flag) })
@@ -48,17 +48,17 @@ func (r *reach) addFlags(cmd *cobra.Command, omit ...string) {
 	r.remote = []*pflag.Flag{flags.Lookup("credential-file"), flags.Lookup("ca-file"), flags.Lookup("private-link")}
 }
 
-func (r *reach) addEndpointFlags(flags *pflag.FlagSet) {
+func (r *deviceFlags) addEndpointFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&r.endpoint.URL, "url", "", "use the HTTP daemon at this `URL`, such as https://device.example.com:8443")
 	flags.StringVar(&r.credentialFile, "credential-file", "", "`file` that holds that daemon's credential")
 	flags.StringVar(&r.endpoint.CAFile, "ca-file", "", "PEM `file` of roots to trust for it, besides the system's")
 	flags.BoolVar(&r.endpoint.PrivateLink, "private-link", false, "allow http:// to an address that is not loopback")
 }
 
-func (r *reach) isRemote() bool { return r.endpoint.URL != "" || r.savedName != "" }
+func (r *deviceFlags) isRemote() bool { return r.endpoint.URL != "" || r.savedName != "" }
 
 // validate refuses a flag that would have no effect: one may have been meant as a boundary.
-func (r *reach) validate() error {
+func (r *deviceFlags) validate() error {
 	chosen := r.url
 	if r.saved.Changed {
 		chosen = r.saved
@@ -87,7 +87,7 @@ func (r *reach) validate() error {
 }
 
 // dial reaches the remote device, and leaves r.endpoint complete.
-func (a *app) dial(ctx context.Context, r *reach) (device *client.Device, err error) {
+func (a *app) dial(ctx context.Context, r *deviceFlags) (device *client.Device, err error) {
 	const timeout = 15 * time.Second
 	daemon, credential := "the daemon at --url", "in "+r.credentialFile
 	if r.savedName != "" {
@@ -133,7 +133,7 @@ func (a *app) sayWaiting() func(cause error) {
 }
 
 // inSession opens a session on the device, and afterwards ends it, with all that still runs in it.
-func (a *app) inSession(ctx context.Context, r *reach, params eip.SessionOpenParams, use func(*client.Device, *client.Session) error) (err error) {
+func (a *app) inSession(ctx context.Context, r *deviceFlags, params eip.SessionOpenParams, use func(*client.Device, *client.Session) error) (err error) {
 	if err := r.validate(); err != nil {
 		return err
 	}
@@ -183,9 +183,6 @@ func explainEnd(closed *events.SessionClosed) error {
 	}
 	return fmt.Errorf("%w on the device: its owner killed it or stopped the daemon, or it expired; a13n-envd log there says which", errSessionEnded)
 }
-
-// devicePath resolves a path as the user wrote it, from the session's working directory.
-func devicePath(session *client.Session, written string) eip.Path { return session.Resolve(written) }
 
 // checkDeviceParents refuses a ".." after a symlink, which the protocol has no way to resolve.
 func checkDeviceParents(ctx context.Context, session *client.Session, written string) error {
