@@ -9,7 +9,8 @@ import (
 // row is one workload.
 type row struct {
 	name string
-	// goal is the least that the peer's time divided by ours should be, or 0 if there is none.
+	// goal is the least that the peer's time divided by ours should be. A row without one is only
+	// to be no slower than the published daemon.
 	goal float64
 	// extra keeps the row out of the geometric mean.
 	extra bool

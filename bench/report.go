@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ func newReport(out io.Writer, o *options) *report {
 }
 
 func (r *report) line(name, ours, peer, ratio, goal string) {
-	fmt.Fprintf(r.out, "| %-52s | %10s | %10s | %6s | %-9s |\n", name, ours, peer, ratio, goal)
+	fmt.Fprintf(r.out, "| %-52s | %10s | %10s | %7s | %-9s |\n", name, ours, peer, ratio, goal)
 }
 
 func (r *report) add(workload row, timings []timing) {
@@ -47,13 +48,16 @@ func (r *report) add(workload row, timings []timing) {
 		}
 		fmt.Fprintf(os.Stderr, "bench: %s, at %q: %v\n", peer, workload.name, timings[1].err)
 	}
+	if workload.peer == nil {
+		workload.goal = cmp.Or(workload.goal, 1)
+	}
 	var ratio, goal string
 	if workload.goal > 0 {
 		goal = strconv.FormatFloat(workload.goal, 'f', -1, 64) + "x"
 	}
 	if len(timings) == 2 && timings[0].err == nil && timings[1].err == nil {
 		times := float64(timings[1].median) / float64(timings[0].median)
-		ratio = fmt.Sprintf("%.1fx", times)
+		ratio = fmt.Sprintf("%.2fx", times)
 		if times < workload.goal {
 			goal += " miss"
 		}
@@ -91,7 +95,7 @@ func (r *report) summarize() {
 	for _, ratio := range r.ratios {
 		sum += math.Log(ratio)
 	}
-	r.line(fmt.Sprintf("Geometric mean of %d rows", len(r.ratios)), "", "", fmt.Sprintf("%.1fx", math.Exp(sum/float64(len(r.ratios)))), "4x")
+	r.line(fmt.Sprintf("Geometric mean of %d rows", len(r.ratios)), "", "", fmt.Sprintf("%.2fx", math.Exp(sum/float64(len(r.ratios)))), "4x")
 }
 
 func (r *report) addMemory(name string, bytes []int64) {

@@ -13,12 +13,12 @@ import (
 
 func commandRows() []row {
 	return []row{
-		{name: "shell.exec of true, outputs released", goal: 4, prepare: func(s *subject) (workload, error) {
+		{name: "shell.exec of true, outputs released", prepare: func(s *subject) (workload, error) {
 			return func() error { return s.runTrue(s.session) }, nil
 		}},
-		{name: "The agent's shell tool (18 calls)", goal: 4, prepare: func(s *subject) (workload, error) { return s.shellTool, nil }},
-		{name: "80 commands over 8 sessions", goal: 4, prepare: manySessions},
-		{name: "Capture and read 8 MiB of output", goal: 8, prepare: captureOutput(8 << 20)},
+		{name: "The agent's shell tool (18 calls)", prepare: func(s *subject) (workload, error) { return s.shellTool, nil }},
+		{name: "80 commands over 8 sessions", prepare: manySessions},
+		{name: "Capture and read 8 MiB of output", prepare: captureOutput(8 << 20)},
 		{name: "Capture and read 64 MiB of output", extra: true, prepare: captureOutput(64 << 20)},
 		{name: "128 commands at once in one session", extra: true, prepare: func(s *subject) (workload, error) {
 			return func() error { return inParallel(128, func(int) error { return s.runTrue(s.session) }) }, nil

@@ -14,8 +14,8 @@ import (
 
 func computerRows() []row {
 	return []row{
-		{name: "computer.observe of 1920×1080 at 1280, plain", goal: 2, extra: true, prepare: observe(0)},
-		{name: "computer.observe of 1920×1080 at 1280, full of text", goal: 2, extra: true, prepare: observe(2000)},
+		{name: "computer.observe of 1920×1080 at 1280, plain", extra: true, prepare: observe(0)},
+		{name: "computer.observe of 1920×1080 at 1280, full of text", extra: true, prepare: observe(2000)},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -95,9 +96,9 @@ func repeatedCopy(prepare copier) func(*subject) (workload, error) {
 	}
 }
 
-// copierOfGo also checks that the last file of Go's source has arrived.
+// copierOfGo also checks that the last file of Go's source has arrived. A larger scale adds further copies of that source.
 func (s *subject) copierOfGo(prepare copier) (func(to string) error, error) {
-	from, err := goSource()
+	from, err := s.scaledGoSource()
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +110,19 @@ func (s *subject) copierOfGo(prepare copier) (func(to string) error, error) {
 		_, err := os.Stat(filepath.Join(to, "weak", "pointer.go"))
 		return err
 	}, err
+}
+
+func (s *subject) scaledGoSource() (string, error) {
+	source, err := goSource()
+	if err != nil || s.scale == 1 {
+		return source, err
+	}
+	dir, err := s.folderForRow()
+	for i, to := 0, dir; err == nil && i < s.scale; i++ {
+		err = os.CopyFS(to, os.DirFS(source))
+		to = filepath.Join(dir, "copy-"+strconv.Itoa(i))
+	}
+	return dir, err
 }
 
 func (s *subject) folderForRow() (string, error) {

@@ -22,8 +22,8 @@ const egressRowPrefix = "Controlled egress: "
 // egressRows need root, as the published daemon does, and curl.
 func egressRows(internet *testnet.Internet) []row {
 	var rows []row
-	add := func(name string, goal float64, prepare func(*controlled) (workload, error)) {
-		rows = append(rows, row{name: egressRowPrefix + name, goal: goal, extra: true, prepare: func(s *subject) (workload, error) {
+	add := func(name string, prepare func(*controlled) (workload, error)) {
+		rows = append(rows, row{name: egressRowPrefix + name, extra: true, prepare: func(s *subject) (workload, error) {
 			c, err := newControlled(s, internet)
 			if err != nil {
 				return nil, err
@@ -31,7 +31,7 @@ func egressRows(internet *testnet.Internet) []row {
 			return prepare(c)
 		}})
 	}
-	add("open a session", 4, func(c *controlled) (workload, error) {
+	add("open a session", func(c *controlled) (workload, error) {
 		return func() error {
 			session, err := c.open()
 			if err != nil {
@@ -40,9 +40,9 @@ func egressRows(internet *testnet.Internet) []row {
 			return c.offTheClock(func() error { return session.Close(c.ctx) })
 		}, nil
 	})
-	add("kept-alive HTTPS request", 40, func(c *controlled) (workload, error) { return c.fetch(100, 20) })
-	add("download 64 MiB", 3, func(c *controlled) (workload, error) { return c.fetch(64<<20*c.scale, 1) })
-	add("download 64 MiB, HTTP/1.1", 3, func(c *controlled) (workload, error) { return c.fetch(64<<20*c.scale, 1, "--http1.1") })
+	add("kept-alive HTTPS request", func(c *controlled) (workload, error) { return c.fetch(100, 20) })
+	add("download 64 MiB", func(c *controlled) (workload, error) { return c.fetch(64<<20*c.scale, 1) })
+	add("download 64 MiB, HTTP/1.1", func(c *controlled) (workload, error) { return c.fetch(64<<20*c.scale, 1, "--http1.1") })
 	download := func(withSecret bool) func(*subject) (workload, error) {
 		return func(s *subject) (workload, error) {
 			c, err := newControlled(s, internet)

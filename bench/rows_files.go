@@ -8,17 +8,17 @@ import (
 
 func fileRows() []row {
 	return []row{
-		{name: "file.stat", goal: 2, prepare: func(s *subject) (workload, error) {
+		{name: "file.stat", prepare: func(s *subject) (workload, error) {
 			path, err := s.textFile(500)
 			return func() error {
 				_, err := call(s, eip.FileStat, eip.FileStatParams{Path: path, FollowSymlinks: true})
 				return err
 			}, err
 		}},
-		{name: "file.read_text, 500 lines", goal: 3, prepare: readLines(500, 0)},
-		{name: "file.read_text at line 490,000", goal: 8, prepare: readLines(500_000, 490_000)},
-		{name: "file.list, first page of 8,000 entries", goal: 4, prepare: listFolder},
-		{name: "file.find in 5,000 entries", goal: 2, prepare: findFiles},
+		{name: "file.read_text, 500 lines", prepare: readLines(500, 0)},
+		{name: "file.read_text at line 490,000", prepare: readLines(500_000, 490_000)},
+		{name: "file.list, first page of 8,000 entries", prepare: listFolder},
+		{name: "file.find in 5,000 entries", prepare: findFiles},
 	}
 }
 

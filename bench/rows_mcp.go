@@ -95,10 +95,11 @@ func (m mcpServer) running(s *subject) (workload, error) {
 	return m.calling(s, m.run, "42", func() map[string]any { return map[string]any{"command": "echo $((6 * 7))", "timeout_ms": 5000} })
 }
 
-// source makes a file of 100 lines, the last of which is "version = 0;".
+// source makes a file of 100 lines at each step of the scale, the 100th of which is "version = 0;".
 func (m mcpServer) source(s *subject) (string, error) {
 	path := filepath.Join(s.dir, m.edit+".txt")
-	return path, os.WriteFile(path, []byte(strings.Repeat("a line of source code, of about the usual length\n", 99)+"version = 0;\n"), 0o644)
+	const line = "a line of source code, of about the usual length\n"
+	return path, os.WriteFile(path, []byte(strings.Repeat(line, 99)+"version = 0;\n"+strings.Repeat(line, 100*(s.scale-1))), 0o644)
 }
 
 func (m mcpServer) reading(s *subject) (workload, error) {

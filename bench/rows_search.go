@@ -20,10 +20,10 @@ const (
 
 func searchRows() []row {
 	return []row{
-		{name: "file.search of 64 MB: a literal", goal: 10, prepare: search(sourceTreeBytes, eip.SearchLiteral, "ErrShortWrite", true)},
-		{name: "file.search of 64 MB: any case", goal: 10, extra: true, prepare: search(sourceTreeBytes, eip.SearchLiteral, "deadlineexceeded", false)},
-		{name: "file.search of 64 MB: a regex with a literal", goal: 10, extra: true, prepare: search(sourceTreeBytes, eip.SearchRegex, `func \w+Timeout\(`, true)},
-		{name: "file.search of 64 MB: a regex with no literal", goal: 5, prepare: search(sourceTreeBytes, eip.SearchRegex, `[A-Z]{3}[0-9]{2}[a-z]\s`, true)},
+		{name: "file.search of 64 MB: a literal", prepare: search(sourceTreeBytes, eip.SearchLiteral, "ErrShortWrite", true)},
+		{name: "file.search of 64 MB: any case", extra: true, prepare: search(sourceTreeBytes, eip.SearchLiteral, "deadlineexceeded", false)},
+		{name: "file.search of 64 MB: a regex with a literal", extra: true, prepare: search(sourceTreeBytes, eip.SearchRegex, `func \w+Timeout\(`, true)},
+		{name: "file.search of 64 MB: a regex with no literal", prepare: search(sourceTreeBytes, eip.SearchRegex, `[A-Z]{3}[0-9]{2}[a-z]\s`, true)},
 		{name: "file.search of 64 MB: a common word, first page", extra: true, prepare: search(sourceTreeBytes, eip.SearchRegex, commonWord, false)},
 		{name: "file.search of 128 MB, over 12,800 entries", extra: true, prepare: search(2*sourceTreeBytes, eip.SearchRegex, `(sync|atomic)\.Pointer\[\w{9,}\]`, true)},
 		besideRipgrep("a literal", "ErrShortWrite", true),

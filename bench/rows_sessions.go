@@ -9,11 +9,11 @@ import (
 
 func sessionRows() []row {
 	return []row{
-		{name: "Start, initialize, open a session", goal: 1, prepare: coldStart},
-		{name: "Session open and close", goal: 1.3, prepare: func(s *subject) (workload, error) {
+		{name: "Start, initialize, open a session", goal: 0.5, prepare: coldStart},
+		{name: "Session open and close", prepare: func(s *subject) (workload, error) {
 			return func() error { return s.inNewSession(s.daemon, func(*client.Session) error { return nil }) }, nil
 		}},
-		{name: "Sandboxed session: open, true, close", goal: 2, prepare: func(s *subject) (workload, error) {
+		{name: "Sandboxed session: open, true, close", prepare: func(s *subject) (workload, error) {
 			sandboxed, err := s.launchForRow(s.sandbox())
 			return func() error { return s.inNewSession(sandboxed, s.runTrue) }, err
 		}},

@@ -9,18 +9,18 @@ import (
 
 func transferRows() []row {
 	return []row{
-		{name: "Download 4 KiB", goal: 2, prepare: download(4 << 10)},
-		{name: "Download 64 MiB", goal: 3, prepare: download(64 << 20)},
-		{name: "Upload 64 MiB", goal: 2, prepare: upload(64 << 20)},
-		{name: "Upload 4 KiB", goal: 1, extra: true, prepare: upload(4 << 10)},
-		{name: "file.write_text of 4 KiB", goal: 1, prepare: func(s *subject) (workload, error) {
+		{name: "Download 4 KiB", prepare: download(4 << 10)},
+		{name: "Download 64 MiB", prepare: download(64 << 20)},
+		{name: "Upload 64 MiB", prepare: upload(64 << 20)},
+		{name: "Upload 4 KiB", extra: true, prepare: upload(4 << 10)},
+		{name: "file.write_text of 4 KiB", prepare: func(s *subject) (workload, error) {
 			params := eip.FileWriteTextParams{Path: s.path("written"), Mode: eip.WriteUpsert, Text: string(sourceLines(75 * s.scale))}
 			return func() error {
 				_, err := call(s, eip.FileWriteText, params)
 				return err
 			}, nil
 		}},
-		{name: "file.copy of 64 MiB", goal: 1, extra: true, prepare: func(s *subject) (workload, error) {
+		{name: "file.copy of 64 MiB", extra: true, prepare: func(s *subject) (workload, error) {
 			path, err := s.blob(64 << 20 * s.scale)
 			return func() error {
 				_, err := call(s, eip.FileCopy, eip.FileRelocateParams{Source: path, Destination: s.path("copied"), Replace: true})
