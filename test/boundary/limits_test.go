@@ -138,7 +138,7 @@ func TestWhatALimitedCommandDetachedOutlivesIt(t *testing.T) {
 }
 
 func TestRunHoldsItsCommandToItsLimits(t *testing.T) {
-	const forks = `for i in 1 2 3 4 5 6; do sleep 600 & echo $i; done`
+	const forks = `trap 'kill $all; wait' EXIT; for i in 1 2 3 4 5 6; do sleep 600 & all="$all $!"; echo $i; done`
 	across(t, map[string]trait{"root": asRoot, "delegated": delegated}, func(t *testing.T, who trait) {
 		for name, c := range map[string]struct {
 			controllers, words []string
