@@ -39,8 +39,8 @@ type role interface {
 	finish()
 }
 
-// programCost is how many of a Host's actions one of a role counts for, since it starts whole programs.
-const programCost = 5
+// programCost is how many of a Host's actions, and of its sessions, one counts for in a role that starts whole programs.
+const programCost = 4
 
 func epochs() []epoch {
 	usual := []epoch{
@@ -75,11 +75,12 @@ func TestSoak(t *testing.T) {
 
 func (e epoch) run(t *testing.T, number uint64, actions int64) {
 	w := e.start(t)
+	count := *sessions
 	if e.role != nil {
-		actions /= programCost
+		actions, count = actions/programCost, max(count/programCost, 1)
 	}
 	w.total = actions
-	actors, roles := make([]*actor, *sessions), make([]role, *sessions)
+	actors, roles := make([]*actor, count), make([]role, count)
 	for i := range actors {
 		actors[i] = newActor(w, i, rand.New(rand.NewPCG(*seed, number<<32|uint64(i))), e.failuresExpected)
 		roles[i] = actors[i]
