@@ -21,8 +21,9 @@ const maxLineBytes = sdk.DefaultMaxLineLength
 // The SDK would end the server at the first of those, and every command with it.
 type checkedLines struct {
 	io.Closer
-	in  *bufio.Reader
-	out io.Writer
+	in       *bufio.Reader
+	out      io.Writer
+	protocol *sdk.Server
 	// unread is the rest of a line that has been checked.
 	unread []byte
 }
@@ -69,14 +70,53 @@ func (c *checkedLines) check(line jsontext.Value) error {
 	if !line.IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
 		return c.refuse(nil, jsonrpc.CodeParseError, "the line is not JSON; send one whole message a line")
 	}
-	if line.Kind() != '{' {
-		return c.refuse(nil, jsonrpc.CodeInvalidRequest, "a message is one JSON object, and batches are not taken")
-	}
-	if _, err := jsonrpc.DecodeMessage(line); err != nil {
-		return c.refuse(idOf(line), jsonrpc.CodeInvalidRequest, `a request needs "jsonrpc": "2.0", a method's name, and a string or an integer as its id`)
+	switch {
+	case line.Kind() == '[' && c.takesBatches():
+		if !isBatch(line) {
+			return c.refuse(nil, jsonrpc.CodeInvalidRequest, "a batch holds one or more valid messages, and no id twice")
+		}
+	case line.Kind() != '{':
+		return c.refuse(nil, jsonrpc.CodeInvalidRequest, "a message is one JSON object; only the revision "+batchRevision+" has batches")
+	default:
+		if _, err := jsonrpc.DecodeMessage(line); err != nil {
+			return c.refuse(idOf(line), jsonrpc.CodeInvalidRequest, `a request needs "jsonrpc": "2.0", a method's name, and a string or an integer as its id`)
+		}
 	}
 	c.unread = append(line, '\n')
 	return nil
+}
+
+// batchRevision is the one revision of MCP that has batches.
+const batchRevision = "2025-03-26"
+
+func (c *checkedLines) takesBatches() bool {
+	for session := range c.protocol.Sessions() {
+		if asked := session.InitializeParams(); asked != nil && asked.ProtocolVersion == batchRevision {
+			return true
+		}
+	}
+	return false
+}
+
+func isBatch(line jsontext.Value) bool {
+	var members []jsontext.Value
+	if json.Unmarshal(line, &members, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+		return false
+	}
+	seen := map[jsonrpc.ID]bool{}
+	for _, member := range members {
+		message, err := jsonrpc.DecodeMessage(member)
+		if err != nil {
+			return false
+		}
+		if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
+			if seen[request.ID] {
+				return false
+			}
+			seen[request.ID] = true
+		}
+	}
+	return len(members) > 0
 }
 
 // idOf is nil unless the message has an id that an answer can repeat.

@@ -57,7 +57,7 @@ func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteC
 	tools := &toolbox{protocol, map[string]reflect.Type{}}
 	protocol.AddReceivingMiddleware(dropNulls, tools.nameArguments)
 	s.addTools(tools)
-	lines := &checkedLines{Closer: in, in: bufio.NewReaderSize(in, 64<<10), out: out}
+	lines := &checkedLines{Closer: in, in: bufio.NewReaderSize(in, 64<<10), out: out, protocol: protocol}
 	session, err := protocol.Connect(ctx, &sdk.IOTransport{Reader: lines, Writer: out, MaxLineLength: -1}, nil)
 	if err != nil {
 		return err

@@ -9,19 +9,38 @@ import (
 	"gotest.tools/v3/assert"
 )
 
-func TestABadLineGetsAnErrorAndTheServerGoesOn(t *testing.T) {
-	cmd := prepare(t).command("--unconfined")
+const ping = `{"jsonrpc":"2.0","id":7,"method":"ping"}`
+
+// serveLines starts a server, and returns a function that sends it a line and decodes its answer.
+func (a *agent) serveLines() (ask func(line string, answer any)) {
+	t, cmd := a.t, a.command("--unconfined")
 	in, err := cmd.StdinPipe()
 	assert.NilError(t, err)
 	out, err := cmd.StdoutPipe()
 	assert.NilError(t, err)
 	assert.NilError(t, cmd.Start())
-	defer func() {
+	t.Cleanup(func() {
 		in.Close()
 		assert.Check(t, cmd.Wait())
-	}()
-	const ping = `{"jsonrpc":"2.0","id":7,"method":"ping"}`
+	})
 	answers := json.NewDecoder(out)
+	return func(line string, answer any) {
+		t.Helper()
+		_, err := fmt.Fprintln(in, line)
+		assert.NilError(t, err)
+		assert.NilError(t, answers.Decode(answer), "%.60s", line)
+	}
+}
+
+type lineAnswer struct {
+	ID    any
+	Error struct{ Code int }
+}
+
+func (a lineAnswer) String() string { return fmt.Sprintf("%v %d", a.ID, a.Error.Code) }
+
+func TestABadLineGetsAnErrorAndTheServerGoesOn(t *testing.T) {
+	ask := prepare(t).serveLines()
 	for _, step := range []struct{ line, idAndCode string }{
 		{"{bad", "<nil> -32700"},
 		{ping[:20], "<nil> -32700"},
@@ -34,15 +53,29 @@ func TestABadLineGetsAnErrorAndTheServerGoesOn(t *testing.T) {
 		{strings.Repeat(" ", 16<<20) + ping, "<nil> -32600"},
 		{"\n\ufeff" + ping + " \r", "7 0"},
 	} {
-		_, err := fmt.Fprintln(in, step.line)
-		assert.NilError(t, err)
-		var answer struct {
-			ID    any
-			Error struct{ Code int }
-		}
-		assert.NilError(t, answers.Decode(&answer))
-		assert.Equal(t, fmt.Sprintf("%v %d", answer.ID, answer.Error.Code), step.idAndCode, "%.60s", step.line)
+		var answer lineAnswer
+		ask(step.line, &answer)
+		assert.Equal(t, answer.String(), step.idAndCode, "%.60s", step.line)
 	}
+}
+
+func TestBatchesAreTakenOnlyInTheRevisionThatHasThem(t *testing.T) {
+	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`
+	const batch = `[{"jsonrpc":"2.0","method":"notifications/initialized"},` + ping + `,{"jsonrpc":"2.0","id":"b","method":"tools/list"}]`
+	a := prepare(t)
+	older, newer := a.serveLines(), a.serveLines()
+	older(fmt.Sprintf(initialize, "2025-03-26"), new(any))
+	newer(fmt.Sprintf(initialize, "2025-06-18"), new(any))
+	var refusal lineAnswer
+	for _, bad := range []string{"[]", "[1]", "[" + ping + ",{}]", "[" + ping + "," + ping + "]"} {
+		older(bad, &refusal)
+		assert.Equal(t, refusal.String(), "<nil> -32600", bad)
+	}
+	var answers []lineAnswer
+	older(batch, &answers)
+	assert.Equal(t, fmt.Sprint(answers), "[7 0 b 0]")
+	newer(batch, &refusal)
+	assert.Equal(t, refusal.String(), "<nil> -32600")
 }
 
 func TestAWrongArgumentIsAnsweredWithTheRightOnes(t *testing.T) {
