@@ -22,13 +22,16 @@ func refuseScratch(session *eip.SessionDescriptor, targets []treecopy.Tree) erro
 			lasting = append(lasting, grant.Path)
 		}
 	case boundary.Egress != eip.EgressInherit:
-		lasting = append(lasting, session.WorkingDirectory)
+		// Only a working directory in /tmp shows through, and not one above it, such as a service's.
+		if within("/tmp", string(session.WorkingDirectory)) {
+			lasting = append(lasting, session.WorkingDirectory)
+		}
 	default:
 		return nil
 	}
 	for _, target := range targets {
 		there, onDevice := strings.CutPrefix(target.String(), devicePrefix)
-		holds := func(dir eip.Path) bool { return strings.HasPrefix(there+"/", string(dir.Join(""))) }
+		holds := func(dir eip.Path) bool { return within(dir, there) }
 		if onDevice && slices.ContainsFunc([]eip.Path{"/tmp", "/run", "/dev/shm"}, holds) && !slices.ContainsFunc(lasting, holds) {
 			return fmt.Errorf("%q is in a folder that each session of this device has to itself, so the copy would be lost at once; "+
 				"choose a folder that lasts, such as one of its writable grants", target)
@@ -36,3 +39,5 @@ func refuseScratch(session *eip.SessionDescriptor, targets []treecopy.Tree) erro
 	}
 	return nil
 }
+
+func within(dir eip.Path, path string) bool { return strings.HasPrefix(path+"/", string(dir.Join(""))) }

@@ -20,6 +20,16 @@ func (a *app) startInGrant() {
 	}
 }
 
+// leaveHiddenStart is startInGrant for a daemon. A folder that its sessions can see stays, since its clients'
+// relative paths begin there.
+func (a *app) leaveHiddenStart() error {
+	box, start := a.daemon.Sandbox, a.daemon.Config.DefaultWorkingDirectory
+	if !box.FullDiskRead && !slices.ContainsFunc(box.Grants, func(grant sandbox.Grant) bool { return sameOrAbove(start, grant.Path) }) {
+		a.startInGrant()
+	}
+	return nil
+}
+
 // sameOrAbove compares the folders themselves, so that no link or spelling hides the relation.
 func sameOrAbove(dir, path string) bool {
 	for path = config.ResolveExisting(path); !sameFile(dir, path); path = filepath.Dir(path) {

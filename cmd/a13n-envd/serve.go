@@ -18,10 +18,7 @@ func (a *app) serve(flags *config.Flags) error {
 	ctx, d := untilSignalled(), a.daemon
 	// A configuration that Hosts write keeps the start directory as its default, as the published daemon has it.
 	if flags.Arguments("write") != nil || flags.Arguments("read") != nil {
-		d.Defaults.Adjust = func() error {
-			a.startInGrant()
-			return nil
-		}
+		d.Defaults.Adjust = a.leaveHiddenStart
 	}
 	if err := d.Configure(config.Input{Environ: os.Environ(), Flags: flags}); err != nil {
 		return err

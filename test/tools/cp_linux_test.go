@@ -31,12 +31,21 @@ func TestCpRefusesAFolderThatEndsWithItsSession(t *testing.T) {
 	}
 }
 
-func TestADeviceStartedOutsideItsWriteFlagWorksThere(t *testing.T) {
+func TestCpRefusesTheTemporaryFolderOfADeviceThatWorksInTheRoot(t *testing.T) {
+	rig.NeedNamespaces(t)
+	d := newDevice(t, rig.Config{"egress": rig.Config{"mode": "deny"}}, rig.Config{"default_working_directory": "/"})
+	d.run("cp", fs.NewFile(t, "source").Path(), ":/tmp/new").Assert(t, failure("the copy would be lost"))
+}
+
+func TestADeviceWorksInItsWriteFlagOnlyIfItsSandboxHidesWhereItStarted(t *testing.T) {
 	t.Parallel()
 	rig.NeedNamespaces(t)
-	granted, daemon := rig.TempDir(t), rig.Stdio().Prepare(t, rig.Config{"default_working_directory": nil})
-	daemon.Cmd.Dir, daemon.Cmd.Args = filepath.Dir(granted), append(daemon.Cmd.Args, "--write", granted)
-	daemon.ListenHTTP(t, "A13N_ENVD_HTTP_PLAINTEXT_SCOPE=loopback")
-	d := &device{Daemon: daemon, url: rig.Background(t, daemon.Cmd).URL(t), here: t.TempDir()}
-	d.run("run", "--", "pwd").Assert(t, icmd.Expected{Out: granted + "\n"})
+	granted, hidden := rig.TempDir(t), rig.TempDir(t)
+	for start, want := range map[string]string{hidden: granted, filepath.Dir(granted): filepath.Dir(granted)} {
+		daemon := rig.Stdio().Prepare(t, rig.Config{"default_working_directory": nil})
+		daemon.Cmd.Dir, daemon.Cmd.Args = start, append(daemon.Cmd.Args, "--write", granted)
+		daemon.ListenHTTP(t, "A13N_ENVD_HTTP_PLAINTEXT_SCOPE=loopback")
+		d := &device{Daemon: daemon, url: rig.Background(t, daemon.Cmd).URL(t), here: t.TempDir()}
+		assert.Equal(t, d.run("run", "--", "pwd").Stdout(), want+"\n")
+	}
 }
