@@ -21,6 +21,8 @@ type FolderHandle interface {
 	Lstat(name string) (fs.FileInfo, error)
 	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
 	Mkdir(name string, perm fs.FileMode) error
+	// Chmod is only for a folder, which need not be readable.
+	Chmod(name string, mode fs.FileMode) error
 	Readlink(name string) (string, error)
 	Symlink(target, name string) error
 	Rename(from, to string) error

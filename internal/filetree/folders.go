@@ -51,18 +51,9 @@ func (t *Tree) makeFolder(entry *eip.TreeEntry) error {
 	}
 	if wanted != info.Mode() {
 		// A file system without modes may refuse. The folder then allows no more than its source.
-		_ = chmod(parent, name, wanted)
+		_ = parent.Chmod(name, wanted)
 	}
 	return nil
-}
-
-func chmod(parent *platform.Folder, name string, mode fs.FileMode) error {
-	folder, err := parent.OpenFile(name, readFlags, 0)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Chmod(mode)
 }
 
 // mode returns the permissions that an entry's copy is to have, if both systems have such a thing.
@@ -118,7 +109,7 @@ func (t *Tree) finish(entry *eip.TreeEntry, changed *changedFolders) error {
 	if err != nil {
 		return err
 	}
-	return unlessRefused(chmod(folder, ".", finishedMode(info.Mode(), mode)))
+	return unlessRefused(folder.Chmod(".", finishedMode(info.Mode(), mode)))
 }
 
 func (t *Tree) setTime(folder *platform.Folder, name string, entry *eip.TreeEntry) error {

@@ -64,6 +64,25 @@ func (f folderHandle) Mkdir(name string, perm fs.FileMode) error {
 	return onEntry("mkdir", name, func() error { return unix.Mkdirat(int(f), name, uint32(perm.Perm())) })
 }
 
+func (f folderHandle) Chmod(name string, mode fs.FileMode) error {
+	fd, err := openAt(int(f), name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW)
+	if err != nil {
+		return platform.PathError("chmod", name, err)
+	}
+	defer unix.Close(fd)
+	path, bits := ".", uint32(mode.Perm())
+	if hasProcFD() {
+		// Only this way reaches a folder that may not be entered.
+		path = procFD(fd)
+	}
+	for _, special := range specialBits {
+		if mode&special.mode != 0 {
+			bits |= special.bit
+		}
+	}
+	return onEntry("chmod", name, func() error { return unix.Fchmodat(fd, path, bits, 0) })
+}
+
 func (f folderHandle) Readlink(name string) (target string, _ error) {
 	err := onEntry("readlink", name, func() error {
 		// No link is longer than a path.
@@ -105,12 +124,16 @@ func (e *entryInfo) IsDir() bool        { return e.Mode().IsDir() }
 func (*entryInfo) Sys() any             { return nil }
 
 func (e *entryInfo) Mode() fs.FileMode {
-	special := func(bit uint32, mode fs.FileMode) fs.FileMode {
-		if e.mode&bit == 0 {
-			return 0
+	mode := modeOfDirent(direntKind(e.mode)) | fs.FileMode(e.mode).Perm()
+	for _, special := range specialBits {
+		if e.mode&special.bit != 0 {
+			mode |= special.mode
 		}
-		return mode
 	}
-	return modeOfDirent(direntKind(e.mode)) | fs.FileMode(e.mode).Perm() |
-		special(unix.S_ISUID, fs.ModeSetuid) | special(unix.S_ISGID, fs.ModeSetgid) | special(unix.S_ISVTX, fs.ModeSticky)
+	return mode
 }
+
+var specialBits = [...]struct {
+	bit  uint32
+	mode fs.FileMode
+}{{unix.S_ISUID, fs.ModeSetuid}, {unix.S_ISGID, fs.ModeSetgid}, {unix.S_ISVTX, fs.ModeSticky}}
