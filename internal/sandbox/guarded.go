@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"unicode/utf8"
 
 	"a13n-envd/platform"
@@ -109,7 +110,8 @@ func (s *Settings) GuardCheck() func(path string) bool {
 func (s *Settings) SetAsidePointers(report func(path, aside string, err error)) {
 	for key := range s.absentPointers.Range {
 		path := key.(string)
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		// The .git folder may have become a file, as git init --separate-git-dir makes it.
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
 		}
 		suffix := ".aside-" + rand.Text()[:6]

@@ -41,6 +41,12 @@ func TestWhatGitWouldObeyCannotBeAddedToARepository(t *testing.T) {
 		git status > /dev/null; test ! -e ran; cat .git/commondir.aside-*`)
 }
 
+func TestARepositoryMayMoveItsFolderWhileASessionRuns(t *testing.T) {
+	newUser(t).prints("", `mkfifo started moved; inside 'echo > started; cat moved' 2> ../said &
+		cat started > /dev/null; git init -q --separate-git-dir ../elsewhere; : > moved; wait
+		test ! -x .git; not grep commondir ../said`)
+}
+
 func TestRunNamesWhatGitWouldNowRun(t *testing.T) {
 	u := newUser(t)
 	u.prints(`the hook ~/project/new/.git/hooks/post-checkout
