@@ -33,7 +33,8 @@ func (s *session) end(cause string) {
 	s.device.mu.Lock()
 	defer s.device.mu.Unlock()
 	if s.Lifetime.Err() == nil {
-		s.Log.Warn("session ended", "session", s.ID, "cause", cause)
+		// The cause may be the owner's wish. A fault is warned of where it is found.
+		s.Log.Info("session ended", "session", s.ID, "cause", cause)
 	}
 	if s.device.sessions[s.ID] == s {
 		s.beginClose(cause)

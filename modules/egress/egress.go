@@ -151,7 +151,12 @@ func (c *controller) setUp(ctx context.Context, s *registry.Session, p *eip.Sess
 			state.refused.Note(e)
 			events.Publish(&s.Events, e)
 		},
-		Failed: func(err error) { s.End("its network has failed: " + err.Error()) },
+		Failed: func(err error) {
+			if s.Lifetime.Err() == nil {
+				c.log.Warn("a session's network has failed", "session", s.ID, "error", err)
+			}
+			s.End("its network has failed: " + err.Error())
+		},
 	})
 	return state, nil
 }

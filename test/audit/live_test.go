@@ -105,7 +105,8 @@ func TestAKilledRunSaysSoAndPsNamesIt(t *testing.T) {
 	t.Run("here", func(t *testing.T) {
 		run := start(rig.ProbePath())
 		kill(t, &rig.Daemon{Cmd: run.Cmd})
-		icmd.WaitOnCmd(rig.Timeout, run).Assert(t, icmd.Expected{ExitCode: 125, Err: "failed: the session was ended: the device's owner killed it\n"})
+		icmd.WaitOnCmd(rig.Timeout, run).Assert(t, icmd.Expected{ExitCode: 125})
+		assert.Equal(t, run.Stderr(), "a13n-envd failed: the session was ended: the device's owner killed it\n")
 	})
 	t.Run("on a device", func(t *testing.T) {
 		d := rig.Stdio().Prepare(t)
