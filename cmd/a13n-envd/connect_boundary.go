@@ -12,7 +12,7 @@ import (
 	"a13n-envd/internal/state"
 )
 
-const resetHint = "to replace the saved boundary with this start's own settings, add --reset-boundary"
+const resetHint = "to replace the saved boundary, add --reset-boundary and give again all that is to stay, such as each --write, since nothing saved is kept"
 
 // savedBoundary carries a Host's boundary from one start of connect to the next.
 type savedBoundary struct {

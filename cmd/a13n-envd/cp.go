@@ -70,7 +70,7 @@ verified by SHA-256. Nothing is deleted. What could not be copied is named, and 
 			})
 		},
 	}
-	r.addFlags(cmd, omittedByTools()...)
+	r.addToolFlags(cmd)
 	own := cmd.Flags()
 	own.StringArrayVar(&flags.exclude, "exclude", nil, "leave out entries that match this `glob`, such as '*.log', .git/ or /build; may be repeated")
 	own.BoolVarP(&flags.dryRun, "dry-run", "n", false, "print what would be written, and write nothing")

@@ -203,5 +203,9 @@ func checkDeviceParents(ctx context.Context, session *client.Session, written st
 	return nil
 }
 
-// omittedByTools names the flags that mean nothing for a daemon that no Host sees.
-func omittedByTools() []string { return []string{"device-id", "name", "description", "computer-use"} }
+// addToolFlags leaves out the flags that mean nothing for a daemon that no Host sees, and shows that daemon's defaults.
+func (r *deviceFlags) addToolFlags(cmd *cobra.Command) {
+	r.addFlags(cmd, "device-id", "name", "description", "computer-use")
+	cmd.Flag("log-level").DefValue = "warn"
+	cmd.Flag("view").DefValue = "developer"
+}

@@ -16,7 +16,8 @@ const introduction = `a13n-envd lets an AI agent's Host run commands and edit fi
 With no command it serves a Host: over stdin and stdout, as when Harness UI starts it,
 or over the carrier that A13N_ENVD_TRANSPORT names.`
 
-const nextSteps = `  a13n-envd run -- echo hello     run a command through a private daemon
+const nextSteps = `  a13n-envd run --write . -- ls   run a command in a sandbox
+  a13n-envd mcp --help            give an agent sandboxed tools
   a13n-envd connect URL           pair with Harness UI on another machine
   a13n-envd check                 see what this configuration and kernel allow
   a13n-envd --help                list every command and flag`

@@ -38,6 +38,9 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run starts a private daemon, runs the command in a session of it, and exits with the command's status.
 The command gets run's own streams, terminal and signals, as under env. With --url it runs on that device instead.
 
+In a sandbox, a repository's hooks and configuration are read-only, so "git config" says "Device or resource busy".
+Run it outside, or add --write .git/config --write .git/hooks.
+
 Its own statuses: 124 timed out, 125 a13n-envd failed, 126 the command could not be started, 127 not found.`,
 		Example: "  a13n-envd run -- echo hello\n  a13n-envd run -- sh -c 'sort | uniq -c' < words.txt\n" +
 			"  a13n-envd run --write . --egress-mode deny -- make test",
@@ -59,7 +62,7 @@ Its own statuses: 124 timed out, 125 a13n-envd failed, 126 the command could not
 		return &exitError{status: statusOwnFailure, cause: cmd.Root().FlagErrorFunc()(cmd, err)}
 	})
 	cmd.Flags().SetInterspersed(false)
-	o.addFlags(cmd, omittedByTools()...)
+	o.addToolFlags(cmd)
 	o.addPortFlags(cmd.Flags())
 	o.limits.addTo(cmd.Flags())
 	cmd.Flags().BoolVarP(&o.terminal, "terminal", "t", false, "give the command a terminal of its own, as a shell or an editor needs with --url")

@@ -37,7 +37,8 @@ Flags add to that. With --url the tools work on that device instead, inside its 
 		RunE:    func(*cobra.Command, []string) error { return a.serveMCP(untilSignalled(), o) },
 	}
 	cmd.Flags().BoolVar(&o.unconfined, "unconfined", false, "use no sandbox: the agent gets all your files, variables and network")
-	o.addFlags(cmd, omittedByTools()...)
+	o.addToolFlags(cmd)
+	cmd.Flag("egress-mode").DefValue = "deny"
 	o.addPortFlags(cmd.Flags())
 	o.limits.addResourcesTo(cmd.Flags())
 	cmd.Flags().StringVarP(&o.cwd, "cwd", "C", "", "work in this `folder` of the device, as if started there")

@@ -82,7 +82,7 @@ func TestNothingButItsFlagWidensASavedBoundary(t *testing.T) {
 		if strings.HasPrefix(attempt[0], "A13N") {
 			tried.variables, attempt = attempt, nil
 		}
-		failure(t, tried.connect(append(attempt, "work")...), `is not within the boundary saved for "work"`, "--reset-boundary")
+		failure(t, tried.connect(append(attempt, "work")...), `is not within the boundary saved for "work"`, "--reset-boundary and give again all")
 		assert.Equal(t, m.saved("boundary.json"), before)
 	}
 	assert.DeepEqual(t, m.start("work").Boundary, paired)

@@ -189,6 +189,19 @@ func TestEveryCommandHasAnExampleAndCompletion(t *testing.T) {
 	icmd.RunCmd(envd("", "completion", "bash")).Assert(t, icmd.Expected{Out: "a13n-envd"})
 }
 
+func TestHelpShowsEachCommandsOwnDefaults(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ command, flag, value string }{
+		{"run", "log-level", "warn"}, {"run", "view", "developer"}, {"run", "egress-mode", "inherit"},
+		{"mcp", "egress-mode", "deny"}, {"connect", "log-level", "info"}, {"connect", "view", "bare"},
+	} {
+		help := icmd.RunCmd(envd("", c.command, "--help")).Assert(t, icmd.Success).Stdout()
+		_, rest, _ := strings.Cut(help, "    --"+c.flag+" ")
+		line, _, _ := strings.Cut(rest, "\n")
+		assert.Check(t, strings.HasSuffix(line, "(default "+c.value+")"), "%s --%s: %s", c.command, c.flag, line)
+	}
+}
+
 func TestRunSaysWhenAWordNeedsAShell(t *testing.T) {
 	t.Parallel()
 	for word, hint := range map[string]string{"ls | wc": "put sh -c before", "DEBUG=1": "put env before"} {
