@@ -62,7 +62,11 @@ func (s ResetStatus) Error() string {
 	return "the transfer was reset: " + reason
 }
 
-// Frame carries the bytes of a transfer, or controls it.
+// Frame carries the bytes of a transfer, or controls it. Its parts, with numbers in big-endian order, are:
+//
+//	"EIPD" and the version 1; the kind, 1 byte, from 1; the status, 2 bytes, from 1 in a reset and else 0
+//	the lengths of the session and the handle, 2 bytes each; the offset, 8 bytes; the payload's length, 4 bytes
+//	the session; the handle; the payload
 type Frame struct {
 	Kind    FrameKind
 	Status  ResetStatus

@@ -9,16 +9,6 @@ import (
 	"time"
 )
 
-// A listing packs entries, since comparing a large tree in JSON would take longer than examining it.
-// Each entry is these unsigned varints, where a text is its length and then its bytes:
-//
-//	how many bytes its path shares with the one before; the rest of the path, a text
-//	the kind: 0 file, 1 directory, 2 symlink, 3 other
-//	the size
-//	the permissions plus one, or 0
-//	seconds since the start of year 1, and nanoseconds; both are 0 if the time is unknown
-//	the target, a text; the problem, a text
-
 // Listed is an entry of a listing.
 type Listed struct {
 	TreeEntry
@@ -42,6 +32,16 @@ var (
 )
 
 // Listing builds a listing. The zero value is empty.
+//
+// A listing packs entries, since comparing a large tree in JSON would take longer than examining it.
+// Each entry is these unsigned varints, where a text is its length and then its bytes:
+//
+//	how many bytes its path shares with the one before; the rest of the path, a text
+//	the kind: 0 file, 1 directory, 2 symlink, 3 other
+//	the size
+//	the permissions plus one, or 0
+//	seconds since the start of year 1, and nanoseconds; both are 0 if the time is unknown
+//	the target, a text; the problem, a text
 type Listing struct {
 	Bytes []byte
 	Count int
