@@ -83,6 +83,8 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		assert.Equal(t, string(content), "old\n")
 	}
 	assert.ErrorIs(t, d.WriteFile(t.Context(), d.Path("small/a"), rig.Pattern(1<<20)), eip.ResetLimit)
+	d.put("large", strings.Repeat("x", 300<<10))
+	assert.ErrorContains(t, rig.Refused(t, d.Session, eip.FileCopy, d.relocating("large", "small/copy", false), eip.QuotaExceeded), "small/copy: ")
 	rig.Refused(t, d.Session, eip.FileMove, d.relocating("small/a", "a", false), eip.Unsupported)
 	d.put("small/fits", strings.Repeat("x", 200<<10))
 }

@@ -10,6 +10,7 @@ import (
 
 	"a13n-envd/eip"
 	"a13n-envd/internal/quota"
+	"a13n-envd/platform"
 )
 
 // writebackStep is how much is staged before the disk is told to begin on it.
@@ -149,6 +150,10 @@ func (st *staged) copyFrom(ctx context.Context, from *os.File) error {
 		st.grew(n)
 		if errors.Is(err, io.EOF) {
 			return st.reserve(st.size)
+		}
+		if st.session.OS.Cause(err) == platform.CauseNoSpace {
+			// Any other failure may be the source's.
+			return st.to.named(err)
 		}
 		if err != nil {
 			return err
