@@ -59,8 +59,11 @@ var findTarget = confine.NewFunc("files.target", func(_ context.Context, in *con
 // readIfShort leaves any failure for openTarget to meet again.
 func (t *target) readIfShort(system platform.OS) {
 	opened, err := t.Entry.open(system)
+	if err != nil {
+		return
+	}
 	defer opened.Close()
-	if err != nil || opened.size() > maxShortBytes {
+	if opened.size() > maxShortBytes {
 		return
 	}
 	content := make([]byte, opened.size())
