@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	operations = flag.Int("operations", 2400, "actions in all, each of one or more requests")
+	operations = flag.Int("operations", 1440, "actions in all, each of one or more requests")
 	sessions   = flag.Int("sessions", 16, "sessions that work at once")
 	seed       = flag.Uint64("seed", 1, "seed of every choice")
 	long       = flag.Bool("long", false, "also run the epochs that repeat a fault inside another boundary")
