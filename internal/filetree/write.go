@@ -45,7 +45,7 @@ func (t *Tree) Write(ctx context.Context, entries []eip.TreeEntry, content []byt
 		}
 		content = content[p.Size:]
 	}
-	t.publishAll(ctx, group)
+	err := t.publishAll(ctx, group)
 	var failures Failures
 	for i := range group {
 		p := &group[i]
@@ -54,7 +54,7 @@ func (t *Tree) Write(ctx context.Context, entries []eip.TreeEntry, content []byt
 		}
 		failures.Add(p.Path, p.err)
 	}
-	return failures, ctx.Err()
+	return failures, cmp.Or(err, ctx.Err())
 }
 
 // TotalSize is how much content entries have.
@@ -91,8 +91,8 @@ func (t *Tree) Publish(ctx context.Context, entry *eip.TreeEntry, staged Staged)
 	if err := t.setAttributes(&group[0]); err != nil {
 		return err
 	}
-	t.publishAll(ctx, group)
-	return group[0].err
+	err := t.publishAll(ctx, group)
+	return cmp.Or(group[0].err, err)
 }
 
 // Discard closes staged content, and removes it unless it has been published.
@@ -185,7 +185,8 @@ func (t *Tree) setAttributes(p *pending) error {
 }
 
 // publishAll flushes the content of the entries that have not failed, names it, and flushes the names.
-func (t *Tree) publishAll(ctx context.Context, group []pending) {
+// If that last step fails, the error is the whole group's, since an entry that fails must be as it was.
+func (t *Tree) publishAll(ctx context.Context, group []pending) error {
 	each := func(step func(*pending) error) {
 		for i := range group {
 			if p := &group[i]; p.err == nil {
@@ -233,10 +234,13 @@ func (t *Tree) publishAll(ctx context.Context, group []pending) {
 		}
 		return t.publish(p, folder, name)
 	})
-	if !flushLater {
-		err := changed.flush(t.system, linked, false)
-		each(func(*pending) error { return err })
+	if flushLater {
+		return nil
 	}
+	if err := changed.flush(t.system, linked, false); err != nil {
+		return eip.Errorf(eip.UnknownOutcome, "the new content is in place, but may not be on the disk yet: %s", Explain(err))
+	}
+	return nil
 }
 
 func (t *Tree) publish(p *pending, folder *platform.Folder, name string) error {
