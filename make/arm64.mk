@@ -4,7 +4,7 @@ ARM64_TESTS ?= ./...
 # QEMU lets no process adopt orphans, and does not pass on that a socket's files were cut short.
 ARM64_SKIP := TestStoppingACommandEndsAll|TestNoRunningCommandOutlives|TestAWorkerThatMisbehaves
 # These would measure QEMU's own memory, command line and speed.
-ARM64_SKIP := $(ARM64_SKIP)|TestSearchTakesLittleMemory|TestSoak|TestASessionRuns128Commands
+ARM64_SKIP := $(ARM64_SKIP)|TestSearchTakesLittleMemory|TestSoak|TestASessionRuns128Commands|TestScriptsBehaveAsWithoutRun/under_timeout
 # QEMU forgets at an exec which signals were ignored, and prints a line of its own for a death by one.
 ARM64_SKIP := $(ARM64_SKIP)|TestScriptsBehaveAsWithoutRun/(nohup|ignored_under|death_by_a_signal)
 
