@@ -35,10 +35,16 @@ var readPage = confine.NewFunc("files.read_text", func(ctx context.Context, in *
 	buffer := buffers.Get(textBufferSize)
 	defer buffers.Put(buffer)
 
+	offset, skipped := text.SkipSections(ctx, file, info.Size(), p.LineOffset)
+	if offset > 0 {
+		if _, err := file.Seek(offset, io.SeekStart); err != nil {
+			return eip.FileReadTextResult{}, e.wireError(in.OS, err)
+		}
+	}
 	page := textPage{lines: text.NewReader(interruptible{ctx, file}, buffer), limits: r.Limits, text: buffers.Get(textBufferSize)[:0]}
 	page.limits.Room -= text.JSONSize([]byte(p.Path))
 	page.result = eip.FileReadTextResult{Info: describe(p.Path, info), LineOffset: p.LineOffset}
-	if err = page.lines.SkipLines(p.LineOffset); err == nil {
+	if err = page.lines.SkipLines(p.LineOffset - skipped); err == nil {
 		err = page.fill(p.LineLimit, p.MaxLineLength)
 	}
 	page.result.Text = string(page.text)
