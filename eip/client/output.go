@@ -21,18 +21,51 @@ type outputReader struct {
 	next    uint64
 	// unread is the rest of page, or at first of the preview.
 	page, unread []byte
+	// ahead, unless it is nil, is a page that was asked for early.
+	ahead *pageRequest
+}
+
+type pageRequest struct {
+	offset uint64
+	done   chan struct{}
+	page   eip.OutputReadResult
+	err    error
+}
+
+func (r *outputReader) request(offset uint64) *pageRequest {
+	request := &pageRequest{offset: offset, done: make(chan struct{})}
+	params := eip.OutputReadParams{Reference: r.known.Reference, StartOffset: offset, WaitMS: milliseconds(pollWait)}
+	go func() {
+		defer close(request.done)
+		request.page, request.err = Call(r.ctx, r.session, eip.OutputRead, params)
+	}()
+	return request
+}
+
+// nextPage also asks for the page after it, if the command has ended, so that the device and this client work at
+// the same time. It guesses that pages keep the size of the last; a wrong guess is dropped.
+func (r *outputReader) nextPage(lastSize int) (eip.OutputReadResult, error) {
+	current := r.ahead
+	if r.ahead = nil; current == nil || current.offset != r.next {
+		current = r.request(r.next)
+	}
+	if later := r.next + uint64(lastSize); lastSize > 0 && r.known.ProducerComplete && later < r.known.RetainedBytes {
+		r.ahead = r.request(later)
+	}
+	<-current.done
+	return current.page, current.err
 }
 
 // fill returns once there is something unread, or with io.EOF.
 func (r *outputReader) fill() error {
 	for len(r.unread) == 0 {
+		lastSize := len(r.page)
 		buffers.Put(r.page)
 		r.page = nil
 		if r.known.ProducerComplete && r.next >= r.known.RetainedBytes {
 			return io.EOF
 		}
-		params := eip.OutputReadParams{Reference: r.known.Reference, StartOffset: r.next, WaitMS: milliseconds(pollWait)}
-		page, err := Call(r.ctx, r.session, eip.OutputRead, params)
+		page, err := r.nextPage(lastSize)
 		if err != nil {
 			return err
 		}
