@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"a13n-envd/internal/config"
@@ -78,3 +79,6 @@ func (a *app) newFlags() *config.Flags { return config.NewFlags(a.daemon.Setting
 func (a *app) say(format string, args ...any) {
 	a.stderr.Say("info", "a13n-envd: "+fmt.Sprintf(format, args...))
 }
+
+// collectSeldom is for a command whose heap stays small, and whose start a collection would make a tenth longer.
+func collectSeldom() { debug.SetGCPercent(400) }

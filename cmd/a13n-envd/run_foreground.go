@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -18,8 +17,7 @@ import (
 // shell: it relays signals, stops when the command stops, and dies of what the command died of.
 func (a *app) runInForeground(ctx context.Context, o *runOptions, words []string) error {
 	a.daemon.Sandbox.Foreground = true
-	// The heap stays small, and a collection would be a tenth of a short run.
-	debug.SetGCPercent(400)
+	collectSeldom()
 	early, late := a.system.RelayedSignals()
 	signals := make(chan os.Signal, 64)
 	signal.Notify(signals, early...)
@@ -27,14 +25,14 @@ func (a *app) runInForeground(ctx context.Context, o *runOptions, words []string
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	defer a.system.KeepTerminal()()
 
-	return a.inSession(ctx, &o.deviceFlags, eip.SessionOpenParams{}, func(_ *client.Device, session *client.Session) error {
+	begun := false
+	err := a.inSession(ctx, &o.deviceFlags, eip.SessionOpenParams{}, func(_ *client.Device, session *client.Session) error {
 		request, err := a.request(ctx, o, session, words[:1])
 		if err != nil {
 			return err
 		}
 		if len(signals) > 0 {
-			// It would have ended a command that had yet to catch it.
-			return diedOf((<-signals).(syscall.Signal))
+			return context.Canceled
 		}
 		started, err := client.Call(ctx, session, eip.ExtForegroundStart, eip.ForegroundStartParams{
 			CommandParams: eip.CommandParams{Request: request}, Words: []byte(strings.Join(words, "\x00") + "\x00"),
@@ -42,6 +40,7 @@ func (a *app) runInForeground(ctx context.Context, o *runOptions, words []string
 		if err != nil {
 			return startFailure(err, words[0])
 		}
+		begun = true
 		a.system.ReleaseDescriptors()
 		if len(late) > 0 {
 			signal.Notify(signals, late...)
@@ -63,6 +62,11 @@ func (a *app) runInForeground(ctx context.Context, o *runOptions, words []string
 		}
 		return exitLike(ctx, session, process, status)
 	})
+	if !begun && len(signals) > 0 {
+		// It would have ended a command that had yet to catch it. Sent to the group, it may have ended the worker too.
+		return diedOf((<-signals).(syscall.Signal))
+	}
+	return err
 }
 
 func relaySignals(ctx context.Context, session *client.Session, target eip.ProcessParams, signals <-chan os.Signal) {

@@ -46,6 +46,7 @@ Flags add to that. With --url the tools work on that device instead, inside its 
 }
 
 func (a *app) serveMCP(ctx context.Context, o *mcpOptions) error {
+	collectSeldom()
 	var params eip.SessionOpenParams
 	if o.isRemote() {
 		params.WorkingDirectory = eip.Path(o.cwd)
