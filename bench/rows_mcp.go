@@ -51,7 +51,8 @@ func (m mcpServer) connect(s *subject, home string) (*sdk.ClientSession, error) 
 	if err != nil {
 		return nil, err
 	}
-	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+	// Clients pass SHELL on. This one is Desktop Commander's quickest; we run bash all the same.
+	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "SHELL=/bin/sh"}
 	return sdk.NewClient(&sdk.Implementation{Name: "bench"}, nil).Connect(s.ctx, &sdk.CommandTransport{Command: cmd}, nil)
 }
 
