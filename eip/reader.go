@@ -53,7 +53,7 @@ func readJSON(text []byte, allowRepeatedKeys bool, read func(reader) error) erro
 
 // value is ReadValue with the protocol's limit on nesting, which is lower than jsontext's.
 func (r reader) value() (jsontext.Value, error) {
-	if kind := r.PeekKind(); kind != '{' && kind != '[' {
+	if kind := r.PeekKind(); kind != '{' && kind != '[' || r.isShallow() {
 		return r.ReadValue()
 	}
 	outside := r.StackDepth()
@@ -66,6 +66,12 @@ func (r reader) value() (jsontext.Value, error) {
 		_, err = r.ReadToken()
 	}
 	return r.text[start:r.InputOffset()], err
+}
+
+// isShallow reports whether the text has too few brackets to pass that limit. ReadValue is then quicker than counting.
+func (r reader) isShallow() bool {
+	const maxCounted = 4 << 10
+	return len(r.text) < maxCounted && bytes.Count(r.text, []byte("{"))+bytes.Count(r.text, []byte("[")) <= maxDepth
 }
 
 func (r reader) skip() error {

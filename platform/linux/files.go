@@ -28,7 +28,7 @@ func (o *OS) Stage(dir string, perm fs.FileMode) (*os.File, string, error) {
 		// Kernels and file systems refuse O_TMPFILE in many ways: gVisor says EISDIR. If the folder is
 		// at fault, making a named file fails too, and says why.
 		return o.Files.Stage(dir, perm)
-	case unix.Access(procFD(fd), unix.F_OK) != nil:
+	case !hasProcFD():
 		// Without /proc it could never be given a name.
 		unix.Close(fd)
 		return o.Files.Stage(dir, perm)

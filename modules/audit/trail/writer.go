@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"a13n-envd/internal/stack"
 	"a13n-envd/platform"
 )
 
@@ -191,6 +192,7 @@ func (w *Writer) beginWrite() {
 }
 
 func (w *Writer) write(batch [][]byte) {
+	stack.Reserve()
 	count, err := w.files.append(batch)
 
 	w.mu.Lock()
