@@ -66,5 +66,5 @@ func TestOnATerminalTheBareProgramIntroducesItself(t *testing.T) {
 	defer terminal.Close()
 	cmd := invocation(t)
 	cmd.Stdin = terminal
-	outcomeOf(cmd).Assert(t, icmd.Expected{Out: "a13n-envd run -- echo hello", Err: icmd.None})
+	outcomeOf(cmd).Assert(t, icmd.Expected{Out: "a13n-envd run --write . -- ls", Err: icmd.None})
 }
