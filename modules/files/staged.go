@@ -25,9 +25,9 @@ type staged struct {
 	session *session
 	to      destination
 	size    int64
-	// Until create has made the stage, short holds the content.
+	// Until create has made the stage, the content is held in memory.
 	create func() (stage, error)
-	short  []byte
+	held   []byte
 
 	// mu guards these against a Close that comes during a write.
 	mu      sync.Mutex
@@ -69,11 +69,11 @@ func (st *staged) makeFile() (err error) {
 	if st.File != nil {
 		return nil
 	}
-	if st.stage, err = st.create(); err != nil || len(st.short) == 0 {
+	if st.stage, err = st.create(); err != nil || len(st.held) == 0 {
 		return err
 	}
-	_, err = st.File.Write(st.short)
-	st.short = nil
+	_, err = st.File.Write(st.held)
+	st.held = nil
 	return st.to.named(err)
 }
 
@@ -113,8 +113,8 @@ func (st *staged) Write(p []byte) (int, error) {
 	if err := st.reserve(st.size + int64(len(p))); err != nil {
 		return 0, err
 	}
-	if st.File == nil && len(st.short)+len(p) <= maxShortBytes {
-		st.short, st.size = append(st.short, p...), st.size+int64(len(p))
+	if st.File == nil && len(st.held)+len(p) <= maxShortBytes {
+		st.held, st.size = append(st.held, p...), st.size+int64(len(p))
 		return len(p), nil
 	}
 	if err := st.makeFile(); err != nil {
@@ -182,7 +182,7 @@ func (st *staged) skipHole(from *os.File) (dataEnd int64, err error) {
 
 // publish puts the content in place. With a basis, the destination must still be as that describes it.
 func (st *staged) publish(ctx context.Context, basis *eip.FileInfo) (eip.FileInfo, error) {
-	result, err := publishContent.Call(ctx, st.session.Executor, &publication{To: st.to, Name: st.Name, Size: st.size, Elsewhere: st.Elsewhere, Basis: basis, File: st.File, Short: st.short})
+	result, err := publishContent.Call(ctx, st.session.Executor, &publication{To: st.to, Name: st.Name, Size: st.size, Elsewhere: st.Elsewhere, Basis: basis, File: st.File, Short: st.held})
 	if err == nil {
 		st.Name = result.Left
 	}
