@@ -16,6 +16,20 @@ func (p Path) Join(relative string) Path {
 	return Path(strings.TrimSuffix(string(p), "/") + "/" + relative)
 }
 
+// Below returns p as a path from dir, and whether it is dir or lies in it.
+func (p Path) Below(dir Path) (relative string, inside bool) {
+	if p == dir {
+		return "", true
+	}
+	return strings.CutPrefix(string(p), string(dir.Join("")))
+}
+
+// Holds reports whether other is p or lies in it.
+func (p Path) Holds(other Path) bool {
+	_, inside := other.Below(p)
+	return inside
+}
+
 // Valid reports whether p is well formed. A device may refuse more.
 func (p Path) Valid() bool { return utf8.ValidString(string(p)) && p.check() == "" }
 

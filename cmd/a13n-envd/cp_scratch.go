@@ -23,7 +23,7 @@ func refuseScratch(session *eip.SessionDescriptor, targets []treecopy.Tree) erro
 		}
 	case boundary.Egress != eip.EgressInherit:
 		// Only a working directory in /tmp shows through, and not one above it, such as a service's.
-		if within("/tmp", string(session.WorkingDirectory)) {
+		if eip.Path("/tmp").Holds(session.WorkingDirectory) {
 			lasting = append(lasting, session.WorkingDirectory)
 		}
 	default:
@@ -31,7 +31,7 @@ func refuseScratch(session *eip.SessionDescriptor, targets []treecopy.Tree) erro
 	}
 	for _, target := range targets {
 		there, onDevice := strings.CutPrefix(target.String(), devicePrefix)
-		holds := func(dir eip.Path) bool { return within(dir, there) }
+		holds := func(dir eip.Path) bool { return dir.Holds(eip.Path(there)) }
 		if onDevice && slices.ContainsFunc([]eip.Path{"/tmp", "/run", "/dev/shm"}, holds) && !slices.ContainsFunc(lasting, holds) {
 			return fmt.Errorf("%q is in a folder that each session of this device has to itself, so the copy would be lost at once; "+
 				"choose a folder that lasts, such as one of its writable grants", target)
@@ -39,5 +39,3 @@ func refuseScratch(session *eip.SessionDescriptor, targets []treecopy.Tree) erro
 	}
 	return nil
 }
-
-func within(dir eip.Path, path string) bool { return strings.HasPrefix(path+"/", string(dir.Join(""))) }

@@ -56,7 +56,7 @@ func (s *server) sandboxed() bool {
 func (s *server) grantOf(path eip.Path) (deepest eip.Grant) {
 	// Grants are sorted, so a deeper one comes later.
 	for _, grant := range s.Session.Descriptor.Boundary.Sandbox.Grants {
-		if _, inside := below(grant.Path, path); inside {
+		if grant.Path.Holds(path) {
 			deepest = grant
 		}
 	}

@@ -59,7 +59,7 @@ func fromWindows(written string) string {
 
 // shown is a path as the model may pass it back: relative, if it lies in the working directory.
 func (s *server) shown(full eip.Path) string {
-	relative, inside := below(s.Session.Descriptor.WorkingDirectory, full)
+	relative, inside := full.Below(s.Session.Descriptor.WorkingDirectory)
 	switch {
 	case !inside || relative == "":
 		return string(full)
@@ -67,14 +67,6 @@ func (s *server) shown(full eip.Path) string {
 		return "./" + relative
 	}
 	return relative
-}
-
-// below returns full as a path from dir, and whether it is dir or lies in it.
-func below(dir, full eip.Path) (relative string, inside bool) {
-	if dir == full {
-		return "", true
-	}
-	return strings.CutPrefix(string(full), string(dir.Join("")))
 }
 
 func parent(full eip.Path) eip.Path { return eip.Path(path.Dir(string(full))) }
