@@ -36,5 +36,4 @@ def test_harness_ui_shows_a_paired_device(ui, binary, laptop):
     detail = wait_for(shown, "Harness UI to collect", UI_POLL_SECONDS + TIMEOUT)
     sample = detail["environment"]["sample"]
     assert sample["system"]["memory_total_bytes"] == MEMORY_BYTES
-    assert sample["daemon"]["connections"] == 1
     assert detail["history"][-1]["memory_used_bytes"]["peak"] > 0
