@@ -1,41 +1,67 @@
 package mcp
 
 import (
-	"context"
-	"reflect"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"strings"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"a13n-envd/eip"
 )
 
-// toolbox is a server, and the type of each tool's arguments.
-type toolbox struct {
-	*sdk.Server
-	arguments map[string]reflect.Type
+// decodeArguments fills in a pointer to a tool's arguments. Unlike the SDK, it takes a null as an absent
+// argument, since a model in a strict mode has no other way to leave one out.
+func decodeArguments(schema *jsonschema.Schema, text []byte, arguments any) error {
+	var given map[string]jsontext.Value
+	if len(text) == 0 {
+		text = []byte("{}")
+	}
+	if err := json.Unmarshal(text, &given); err != nil {
+		return explainJSON(schema, err)
+	}
+	maps.DeleteFunc(given, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if schema.Properties[name] == nil {
+			return fmt.Errorf("there is no argument %q", eip.Abbreviate(name))
+		}
+	}
+	for _, name := range schema.Required {
+		if given[name] == nil {
+			return fmt.Errorf("%s is missing", name)
+		}
+	}
+	return explainJSON(schema, json.Unmarshal(text, arguments, wholeNumbers))
 }
 
-// nameArguments adds a tool's arguments to the SDK's complaint about them. Models mix them up with those of their own tools.
-func (t *toolbox) nameArguments(next sdk.MethodHandler) sdk.MethodHandler {
-	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
-		answer, err := next(ctx, method, request)
-		result, isCall := answer.(*sdk.CallToolResult)
-		if !isCall || result == nil || result.GetError() == nil {
-			return answer, err
-		}
-		if complaint, ok := strings.CutPrefix(result.GetError().Error(), `validating "arguments": `); ok {
-			tool := request.(*sdk.CallToolRequest).Params.Name
-			complaint = strings.NewReplacer("validating root: ", "", "validating /properties/", "").Replace(complaint)
-			result.Content = []sdk.Content{&sdk.TextContent{Text: complaint + "\n" + tool + " takes " + argumentNames(t.arguments[tool]) + "."}}
-		}
-		return answer, err
+// wholeNumbers takes 5.0 and 5e3 as integers, as JSON Schema does.
+var wholeNumbers = json.WithUnmarshalers(json.UnmarshalFunc(func(text []byte, whole *uint) error {
+	var number float64
+	if err := json.Unmarshal(text, &number); err != nil || number < 0 || number > 1<<53 || number != math.Trunc(number) {
+		return errors.New("not a whole number")
 	}
-}
+	*whole = uint(number)
+	return nil
+}))
 
-func argumentNames(arguments reflect.Type) string {
-	var names []string
-	for field := range arguments.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
+var typeNames = map[string]string{"string": "a string", "boolean": "true or false", "integer": "a whole number, 0 or more"}
+
+func explainJSON(schema *jsonschema.Schema, err error) error {
+	if invalid, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("%s is not valid: %w", eip.Abbreviate(strings.TrimPrefix(string(invalid.JSONPointer), "/")), invalid.Err)
 	}
-	return strings.Join(names, ", ")
+	mismatch, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	name := mismatch.JSONPointer.LastToken()
+	if property := schema.Properties[name]; property != nil {
+		return fmt.Errorf("%s must be %s", name, typeNames[property.Type])
+	}
+	return errors.New("the arguments must be one JSON object")
 }

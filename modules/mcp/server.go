@@ -6,16 +6,13 @@ package mcp
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"errors"
+	"fmt"
 	"io"
-	"maps"
-	"reflect"
+	"strings"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"a13n-envd/eip"
@@ -54,9 +51,7 @@ func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteC
 		Instructions: s.instructions(),
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
-	tools := &toolbox{protocol, map[string]reflect.Type{}}
-	protocol.AddReceivingMiddleware(dropNulls, tools.nameArguments)
-	s.addTools(tools)
+	s.addTools(protocol)
 	lines := &checkedLines{Closer: in, in: bufio.NewReaderSize(in, 64<<10), out: out, protocol: protocol}
 	session, err := protocol.Connect(ctx, &sdk.IOTransport{Reader: lines, Writer: out, MaxLineLength: -1}, nil)
 	if err != nil {
@@ -73,7 +68,7 @@ func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteC
 	}
 }
 
-func (s *server) addTools(to *toolbox) {
+func (s *server) addTools(to *sdk.Server) {
 	networked := s.Session.Descriptor.Boundary.Egress != eip.EgressDeny
 	reads := &sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, OpenWorldHint: new(false)}
 	runs := &sdk.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: &networked}
@@ -101,41 +96,34 @@ func (s *server) addTools(to *toolbox) {
 }
 
 // addTool takes the tool's schema from the type of its arguments.
-func addTool[A any](to *toolbox, name string, hints *sdk.ToolAnnotations, call func(context.Context, A) (sdk.Content, error), description string) {
-	tool := &sdk.Tool{Name: name, Description: description, Annotations: hints}
-	to.arguments[name] = reflect.TypeFor[A]()
-	sdk.AddTool(to.Server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, arguments A) (*sdk.CallToolResult, any, error) {
+func addTool[A any](to *sdk.Server, name string, hints *sdk.ToolAnnotations, call func(context.Context, A) (sdk.Content, error), description string) {
+	schema, err := jsonschema.For[A](nil)
+	if err != nil {
+		panic(err)
+	}
+	tool := &sdk.Tool{Name: name, Description: description, Annotations: hints, InputSchema: schema}
+	to.AddTool(tool, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		stack.Reserve()
+		var arguments A
+		if err := decodeArguments(schema, request.Params.Arguments, &arguments); err != nil {
+			// Models mix the arguments up with those of their own tools.
+			return failed(fmt.Sprintf("%v\n%s takes %s.", err, name, strings.Join(schema.PropertyOrder, ", "))), nil
+		}
 		content, err := call(ctx, arguments)
 		if err != nil {
-			return nil, nil, errors.New(explain(err))
+			return failed(explain(err)), nil
 		}
-		return &sdk.CallToolResult{Content: []sdk.Content{content}}, nil, nil
+		return &sdk.CallToolResult{Content: []sdk.Content{content}}, nil
 	})
+}
+
+func failed(text string) *sdk.CallToolResult {
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: true}
 }
 
 func asText[A any](call func(context.Context, A) (string, error)) func(context.Context, A) (sdk.Content, error) {
 	return func(ctx context.Context, arguments A) (sdk.Content, error) {
 		text, err := call(ctx, arguments)
 		return &sdk.TextContent{Text: text}, err
-	}
-}
-
-// dropNulls takes a null argument as an absent one. A model in a strict mode has no other way to leave one out.
-func dropNulls(next sdk.MethodHandler) sdk.MethodHandler {
-	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
-		stack.Reserve()
-		call, ok := request.(*sdk.CallToolRequest)
-		if !ok || call.Params == nil || !bytes.Contains(call.Params.Arguments, []byte("null")) {
-			return next(ctx, method, request)
-		}
-		// Arguments that are no object are left for the SDK to refuse.
-		var arguments map[string]jsontext.Value
-		if err := json.Unmarshal(call.Params.Arguments, &arguments); err == nil {
-			maps.DeleteFunc(arguments, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
-			if call.Params.Arguments, err = json.Marshal(arguments); err != nil {
-				return nil, err
-			}
-		}
-		return next(ctx, method, request)
 	}
 }

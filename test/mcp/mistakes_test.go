@@ -3,10 +3,15 @@ package mcp
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"a13n-envd/platform"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"gotest.tools/v3/assert"
+	"gotest.tools/v3/assert/cmp"
 )
 
 const ping = `{"jsonrpc":"2.0","id":7,"method":"ping"}`
@@ -80,6 +85,35 @@ func TestBatchesAreTakenOnlyInTheRevisionThatHasThem(t *testing.T) {
 
 func TestAWrongArgumentIsAnsweredWithTheRightOnes(t *testing.T) {
 	a := unconfined(t)
-	a.refused("read_file", arguments{"file_path": "a"}, `["file_path"]`+"\nread_file takes path, offset, limit.")
-	a.refused("run_command", arguments{"command": "true", "timeout_ms": "5"}, "\nrun_command takes command, cwd, timeout_ms, tty.")
+	for given, want := range map[string]string{
+		`{"file_path": "a"}`:            `there is no argument "file_path"`,
+		`{"Path": "a"}`:                 `there is no argument "Path"`,
+		`{"limit": 1}`:                  "path is missing",
+		`{"path": null}`:                "path is missing",
+		`null`:                          "path is missing",
+		`["a"]`:                         "the arguments must be one JSON object",
+		`{"path": {"limit": 1}}`:        "path must be a string",
+		`{"path": "a", "limit": "5"}`:   "limit must be a whole number, 0 or more",
+		`{"path": "a", "limit": -1}`:    "limit must be a whole number, 0 or more",
+		`{"path": "a", "limit": 1.5}`:   "limit must be a whole number, 0 or more",
+		`{"path": "a", "limit": 1e300}`: "limit must be a whole number, 0 or more",
+		`{"path": "a", "path": "b"}`:    "path is not valid: duplicate object member name",
+	} {
+		result, err := a.CallTool(t.Context(), &sdk.CallToolParams{Name: "read_file", Arguments: json.RawMessage(given)})
+		assert.NilError(t, err)
+		assert.Check(t, result.IsError, given)
+		assert.Check(t, cmp.Equal(result.Content[0].(*sdk.TextContent).Text, want+"\nread_file takes path, offset, limit."), given)
+	}
+}
+
+func TestAWholeNumberMayBeWrittenWithAFraction(t *testing.T) {
+	a := unconfined(t)
+	a.call("write_file", arguments{"path": "a", "content": "one\ntwo\n"})
+	assert.Equal(t, a.call("read_file", arguments{"path": "a", "offset": json.RawMessage("2.0"), "limit": json.RawMessage("1e1")}), "2\ttwo\n")
+}
+
+func TestHalfASurrogatePairIsRefusedAndNotWrittenAsAnotherCharacter(t *testing.T) {
+	a := unconfined(t)
+	a.refused("write_file", arguments{"path": "a", "content": json.RawMessage(`"\ud83d and more"`)}, "content is not valid: invalid surrogate pair")
+	assert.Assert(t, !platform.Exists(filepath.Join(a.dir, "a")))
 }

@@ -35,7 +35,10 @@ type keys struct {
 }
 
 // Among reports whether name is one of the words in names.
-func Among(names, name string) bool { return slices.Contains(strings.Fields(names), name) }
+func Among(names, name string) bool {
+	// Most names are not even a part of the text, and a folder on PATH can have thousands.
+	return strings.Contains(names, name) && slices.Contains(strings.Fields(names), name)
+}
 
 // value returns what the session gets of one setting.
 func (c *Copier) value(allowed keys, source, key, value string) (string, bool) {
