@@ -65,7 +65,7 @@ func NewLink(socket *os.File) (*Link, error) {
 		return nil, errors.Join(errors.New("the link is not a Unix socket"), conn.Close())
 	}
 	l := &Link{conn: local, inbox: inbox{conn: local, control: make([]byte, unix.CmsgSpace(4*platform.MaxLinkFiles))}}
-	l.reader = bufio.NewReader(&l.inbox)
+	l.reader = bufio.NewReaderSize(&l.inbox, 64<<10)
 	return l, nil
 }
 
