@@ -61,16 +61,20 @@ func (s *server) runCommand(ctx context.Context, a runArguments) (string, error)
 	if err != nil {
 		return "", err
 	}
+	s.replaceSpent(ctx, nil)
 	c := &command{Process: process, handle: strings.ToLower(rand.Text()[:6]), onTerminal: a.TTY}
 	info, err := s.await(ctx, c, cmp.Or(a.TimeoutMS, defaultWaitMS))
 	var r report
 	if err == nil {
 		r, err = s.report(ctx, c, &info)
 	}
-	// The model does not get the handle of a call that failed or was cancelled.
-	if err = cmp.Or(err, ctx.Err()); err != nil || !r.needsHandle {
+	switch err = cmp.Or(err, ctx.Err()); {
+	case err != nil:
+		// The model does not get the handle of a call that failed or was cancelled.
 		go c.discard(ctx, !hasEnded(info.Status))
-	} else {
+	case !r.needsHandle:
+		s.replaceSpent(ctx, c)
+	default:
 		s.handles.add(c)
 		s.noteEnd(ctx, c, info.Status)
 	}
@@ -170,6 +174,13 @@ func (c *command) discard(ctx context.Context, running bool) {
 		_ = c.Kill(ctx)
 	}
 	_ = c.Release(ctx)
+}
+
+// replaceSpent discards the spent command, and keeps another, or nil, in its place.
+func (s *server) replaceSpent(ctx context.Context, next *command) {
+	if last := s.spent.Swap(next); last != nil {
+		go last.discard(ctx, false)
+	}
 }
 
 // cleanupContext is for a call that has to go on after ctx has ended.

@@ -39,6 +39,8 @@ type Options struct {
 type server struct {
 	Options
 	handles handles
+	// spent is a command that the model has seen all of. It is discarded while the next one runs, when that delays no answer.
+	spent atomic.Pointer[command]
 	// lacksBash is set once the device has refused to start bash.
 	lacksBash atomic.Bool
 }
