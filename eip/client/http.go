@@ -56,6 +56,8 @@ func Dial(ctx context.Context, endpoint Endpoint) (*Device, error) {
 		return nil, err
 	}
 	c := &httpCarrier{transport: dialer.Transport(), origin: origin.String(), authorization: "Bearer " + endpoint.Credential}
+	// With the default, each chunk of an upload takes three writes.
+	c.transport.WriteBufferSize = 64 << 10
 	c.transport.MaxIdleConnsPerHost, c.transport.IdleConnTimeout = maxIdleConnections, idleConnectionTimeout
 	c.transport.DialContext, c.transport.DialTLSContext = markFailure(dialer.Plain), markFailure(dialer.Secure)
 	device, err := initialize(ctx, c)

@@ -173,7 +173,7 @@ func (t *Tree) setAttributes(p *pending) error {
 			return err
 		}
 	}
-	if perm, exact := t.permissions(p); exact {
+	if perm, exact := t.permissions(p); exact && !hasPermissions(p.File, perm) {
 		if err := unlessRefused(p.File.Chmod(perm)); err != nil {
 			return err
 		}
@@ -182,6 +182,11 @@ func (t *Tree) setAttributes(p *pending) error {
 		return nil
 	}
 	return unlessRefused(t.system.SetStagedTime(folder, p.File, p.Name, p.ModifiedAt))
+}
+
+func hasPermissions(file *os.File, perm fs.FileMode) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode() == perm
 }
 
 // publishAll flushes the content of the entries that have not failed, names it, and flushes the names.

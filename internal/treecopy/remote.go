@@ -124,7 +124,12 @@ func (r remote) upload(ctx context.Context, params eip.TreeOpenWriterParams, cha
 		return nil, err
 	}
 	defer writer.Close()
-	if _, err := buffers.Copy(writer, content, copyStep); err != nil {
+	if batch, ok := content.(*bytes.Reader); ok {
+		_, err = batch.WriteTo(writer)
+	} else {
+		_, err = buffers.Copy(writer, content, copyStep)
+	}
+	if err != nil {
 		return nil, err
 	}
 	result, err := writer.CommitTree(eip.TreeWriteParams{Tree: r.tree, TreeChanges: changes})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -62,22 +63,30 @@ type sender struct {
 	batch   *batch
 	// finishing has the folders that get their times once all that is under way has arrived.
 	finishing *batch
+	// recent counts what has been started since the last such batch, and that batch too.
+	recent *sync.WaitGroup
 }
 
 func newSender(j *job) *sender {
-	s := &sender{job: j, batch: &batch{job: j, number: 1}, finishing: &batch{job: j}}
+	s := &sender{job: j, batch: &batch{job: j, number: 1}, finishing: &batch{job: j}, recent: new(sync.WaitGroup)}
 	s.sending.SetLimit(j.parallel)
 	return s
 }
 
-func (s *sender) sendAll(ctx context.Context, pages *spool) error {
-	err := pages.each(func(entry *eip.Listed, state eip.TreeState) error {
+// sendEach takes the next entries of the listing.
+func (s *sender) sendEach(ctx context.Context, each func(func(*eip.Listed, eip.TreeState) error) error) error {
+	return each(func(entry *eip.Listed, state eip.TreeState) error {
 		if err := s.advance(ctx, entry.Path); err != nil {
 			return err
 		}
 		s.send(ctx, entry, state)
 		return ctx.Err()
 	})
+}
+
+// sendAll takes the rest of the listing, and waits until all has been copied.
+func (s *sender) sendAll(ctx context.Context, pages *spool) error {
+	err := s.sendEach(ctx, pages.each)
 	if err == nil && !s.begun {
 		err = errors.New("it has gone")
 	}
@@ -85,6 +94,7 @@ func (s *sender) sendAll(ctx context.Context, pages *spool) error {
 		s.leave(ctx)
 	}
 	s.finishFolders(ctx)
+	s.drain(ctx)
 	return err
 }
 
@@ -119,10 +129,15 @@ func (s *sender) leave(ctx context.Context) {
 	}
 }
 
+// finishFolders lets later entries go on while it waits for the earlier ones.
 func (s *sender) finishFolders(ctx context.Context) {
-	s.drain(ctx)
-	s.finishing.copy(ctx)
-	s.finishing = &batch{job: s.job}
+	s.startBatch(ctx)
+	earlier, full := s.recent, s.finishing
+	s.recent, s.finishing = new(sync.WaitGroup), &batch{job: s.job}
+	s.start(func() {
+		earlier.Wait()
+		full.copy(ctx)
+	})
 }
 
 // drain waits until all entries so far have been copied.
@@ -139,7 +154,10 @@ func (s *sender) startBatch(ctx context.Context) {
 
 // start waits for a free slot. Work reports its own failures.
 func (s *sender) start(work func()) {
+	recent := s.recent
+	recent.Add(1)
 	s.sending.Go(func() error {
+		defer recent.Done()
 		work()
 		return nil
 	})

@@ -19,6 +19,8 @@ type spool struct {
 	stored []struct{ listing, states int }
 }
 
+func (s *spool) isEmpty() bool { return len(s.first) == 0 }
+
 func (s *spool) add(p page) (err error) {
 	if s.firstBytes < maxSpoolMemory {
 		s.first, s.firstBytes = append(s.first, p), s.firstBytes+len(p.listing)+len(p.states)

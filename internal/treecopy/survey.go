@@ -2,6 +2,7 @@ package treecopy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 
@@ -33,23 +34,23 @@ func (p page) each(visit func(*eip.Listed, eip.TreeState) error) error {
 	return nil
 }
 
-// survey lists the source into a spool. Several pages are compared at once, while the next are listed.
-func (j *job) survey(ctx context.Context, pages *spool) error {
+// survey lists the source, and gives its pages to take in their order. Several are compared at once, while the next are listed.
+func (j *job) survey(ctx context.Context, take func(page) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(j.parallel)
-	previous := make(chan struct{})
+	// Each page waits for the outcome of the one before.
+	previous := make(chan error)
 	close(previous)
 	err := j.from.list(ctx, j.Exclude, j.messageBytes/4, func(listing []byte) error {
-		turn, done := previous, make(chan struct{})
+		turn, done := previous, make(chan error, 1)
 		previous = done
 		group.Go(func() error {
-			defer close(done)
 			compared, err := j.comparePage(ctx, listing)
-			<-turn
-			if err != nil {
-				return err
+			if err = cmp.Or(<-turn, err); err == nil {
+				err = take(compared)
 			}
-			return pages.add(compared)
+			done <- err
+			return err
 		})
 		return ctx.Err()
 	})
@@ -66,7 +67,7 @@ func (j *job) comparePage(ctx context.Context, listing []byte) (page, error) {
 		return page{}, err
 	}
 	compared := page{listing, states}
-	if bytes.Count(states, []byte{eip.TreeSame}) == len(states) && !j.IgnoreTimes {
+	if !j.needsWrites(compared) {
 		return compared, nil
 	}
 	return compared, compared.each(func(entry *eip.Listed, state eip.TreeState) error {
@@ -76,6 +77,10 @@ func (j *job) comparePage(ctx context.Context, listing []byte) (page, error) {
 		}
 		return nil
 	})
+}
+
+func (j *job) needsWrites(p page) bool {
+	return j.IgnoreTimes || bytes.Count(p.states, []byte{eip.TreeSame}) < len(p.states)
 }
 
 func (j *job) isUpToDate(entry *eip.Listed, state eip.TreeState) bool {

@@ -2,7 +2,8 @@
 // device, in either direction.
 //
 // A copy has two passes. The first lists the source and has the destination compare each page with what it
-// holds. The second sends what differs, small files in batches and large ones by themselves.
+// holds. The second sends what differs, small files in batches and large ones by themselves. It keeps up with
+// the first until something differs.
 package treecopy
 
 import (
@@ -91,10 +92,16 @@ func (c *Copier) Copy(ctx context.Context, from, to Tree) error {
 	var pages spool
 	defer pages.close()
 	earlier := c.TotalFiles.Load()
-	err := j.survey(ctx, &pages)
+	sender := newSender(j)
+	err := j.survey(ctx, func(next page) error {
+		if pages.isEmpty() && !j.needsWrites(next) {
+			return sender.sendEach(ctx, next.each)
+		}
+		return pages.add(next)
+	})
 	j.bulk = c.TotalFiles.Load()-earlier > filetree.MaxGroup
 	if err == nil {
-		err = newSender(j).sendAll(ctx, &pages)
+		err = sender.sendAll(ctx, &pages)
 	}
 	if err != nil && ctx.Err() == nil {
 		j.fail(".", err)

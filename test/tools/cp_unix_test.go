@@ -145,6 +145,23 @@ func TestCpFitsSmallLimits(t *testing.T) {
 	})
 }
 
+// Small messages make several pages of the listing, and several batches of finished folders.
+func TestCpFinishesManyFoldersAndFindsALateChange(t *testing.T) {
+	d := newDevice(t, rig.Limits(rig.Config{"max_request_bytes": 16 << 10, "max_response_bytes": 16 << 10}))
+	bothWays(t, d, func(cp func(string, ...string) *icmd.Result, copied string) {
+		source := project(t, 600)
+		assert.NilError(t, os.Chmod(source+"/src", 0o555))
+		defer os.Chmod(source+"/src", 0o755)
+		defer os.Chmod(copied+"/src", 0o755)
+		cp(source).Assert(t, icmd.Success)
+		assert.DeepEqual(t, snapshot(t, copied), snapshot(t, source))
+
+		assert.NilError(t, os.WriteFile(source+"/src/9/99", []byte("the last"), 0))
+		cp(source).Assert(t, icmd.Expected{Err: "copied 1 of 1 files"})
+		assert.DeepEqual(t, snapshot(t, copied), snapshot(t, source))
+	})
+}
+
 func TestCpIntoItsOwnSourceEnds(t *testing.T) {
 	d := newDevice(t)
 	source := fs.NewDir(t, "source", fs.WithFile("a", ""), fs.WithDir("z"))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/segmentio/asm/ascii"
 )
 
 // A line is a body, which is a record's JSON less its closing brace, and then a seal: ,"hash":"…"} and a newline.
@@ -58,6 +59,9 @@ func unseal(line []byte) (body []byte, hash string) {
 // EscapeJSON returns the same JSON with nothing that a terminal would obey. JSON itself escapes only the
 // first 32 control codes.
 func EscapeJSON(text []byte) []byte {
+	if ascii.ValidPrint(text) {
+		return text
+	}
 	unsafe := func(r rune) bool { return r >= unicode.MaxASCII && !unicode.IsGraphic(r) }
 	var escaped []byte
 	for {
