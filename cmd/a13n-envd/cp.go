@@ -115,16 +115,17 @@ func (a *app) openTrees(ctx context.Context, device *client.Device, session *cli
 	trees := make([]treecopy.Tree, len(paths))
 	for i, written := range paths {
 		there, onDevice := strings.CutPrefix(written, devicePrefix)
+		var top eip.Path
 		if onDevice {
-			err = checkDeviceParents(ctx, session, there)
+			top, err = session.ResolveChecked(ctx, there)
 		}
 		switch {
 		case !onDevice:
 			trees[i], err = a.localTree(written)
 		case hasExtension:
-			trees[i] = treecopy.Remote(session, session.Resolve(there))
+			trees[i] = treecopy.Remote(session, top)
 		default:
-			trees[i] = treecopy.Plain(device, session, session.Resolve(there))
+			trees[i] = treecopy.Plain(device, session, top)
 		}
 		if err != nil {
 			return nil, err

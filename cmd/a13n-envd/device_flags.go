@@ -184,25 +184,6 @@ func explainEnd(closed *events.SessionClosed) error {
 	return fmt.Errorf("%w on the device: its owner killed it or stopped the daemon, or it expired; a13n-envd log there says which", errSessionEnded)
 }
 
-// checkDeviceParents refuses a ".." after a symlink, which the protocol has no way to resolve.
-func checkDeviceParents(ctx context.Context, session *client.Session, written string) error {
-	names := strings.Split(written, "/")
-	for i := 1; i < len(names); i++ {
-		if names[i] != ".." {
-			continue
-		}
-		before := session.Resolve(strings.Join(names[:i], "/") + "/")
-		found, err := client.Call(ctx, session, eip.FileStat, eip.FileStatParams{Path: before})
-		if err != nil {
-			return err
-		}
-		if found.Info.Kind == eip.KindSymlink {
-			return fmt.Errorf(`%q has ".." after the symlink %q, and a device cannot tell where that leads; give the path without ".."`, written, before)
-		}
-	}
-	return nil
-}
-
 // addToolFlags leaves out the flags that mean nothing for a daemon that no Host sees, and shows that daemon's defaults.
 func (r *deviceFlags) addToolFlags(cmd *cobra.Command) {
 	r.addFlags(cmd, "device-id", "name", "description", "computer-use")

@@ -109,7 +109,7 @@ func startSessionIn(settings *config.Flags, dir string) {
 func (a *app) request(ctx context.Context, o *runOptions, session *client.Session, words []string) (eip.CommandRequest, error) {
 	resolve := func(written string) (eip.Path, error) {
 		if o.isRemote() {
-			return session.Resolve(written), checkDeviceParents(ctx, session, written)
+			return session.ResolveChecked(ctx, written)
 		}
 		absolute, err := config.Absolute(written)
 		if err != nil {

@@ -3,7 +3,9 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
+	"strings"
 	"time"
 
 	"a13n-envd/eip"
@@ -102,6 +104,26 @@ func (s *Session) Resolve(written string) eip.Path {
 		return root
 	}
 	return cleaned
+}
+
+// ResolveChecked is Resolve for a path that a person or a model wrote. It refuses a ".." after a symlink, since
+// the clean path would name another file than a command finds there. Windows cleans a path first, too.
+func (s *Session) ResolveChecked(ctx context.Context, written string) (eip.Path, error) {
+	names := strings.Split(written, "/")
+	for i, name := range names {
+		if name != ".." || s.device.Descriptor.PathStyle == eip.PathsWindows {
+			continue
+		}
+		before := s.Resolve(strings.Join(append(names[:i:i], "."), "/"))
+		found, err := Call(ctx, s, eip.FileStat, eip.FileStatParams{Path: before})
+		if err != nil {
+			return "", err
+		}
+		if found.Info.Kind == eip.KindSymlink {
+			return "", fmt.Errorf(`%q has ".." after the symlink %q, so it leads elsewhere than it seems to; give the path that realpath prints`, eip.Abbreviate(written), eip.Abbreviate(string(before)))
+		}
+	}
+	return s.Resolve(written), nil
 }
 
 func (s *Session) address() (*Device, eip.ID) { return s.device, s.ID() }

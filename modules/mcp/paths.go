@@ -3,12 +3,10 @@ package mcp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"strings"
 
 	"a13n-envd/eip"
-	"a13n-envd/eip/client"
 )
 
 // resolve takes a path as a model writes it: relative to the working directory, or absolute in the
@@ -17,30 +15,10 @@ func (s *server) resolve(ctx context.Context, written string) (eip.Path, error) 
 	if s.onWindows() {
 		written = fromWindows(written)
 	}
-	switch {
-	case written == "~" || strings.HasPrefix(written, "~/"):
+	if written == "~" || strings.HasPrefix(written, "~/") {
 		return "", errors.New("~ is not expanded in paths; give a relative or an absolute one")
-	case !path.IsAbs(written):
-		written = string(s.Session.Path(written))
 	}
-	return s.Session.Resolve(written), s.checkParentSteps(ctx, written)
-}
-
-// checkParentSteps refuses a .. that follows a symlink. The protocol takes only clean paths, and cleaning that one
-// would name another file than a command finds there. Windows cleans a path first, too.
-func (s *server) checkParentSteps(ctx context.Context, absolute string) error {
-	reached := "/"
-	for name := range strings.SplitSeq(absolute, "/") {
-		if name == ".." && !s.onWindows() {
-			// What cannot be examined is left for the call itself to report.
-			entry, err := client.Call(ctx, s.Session, eip.FileStat, eip.FileStatParams{Path: eip.Path(reached), FollowSymlinks: false})
-			if err == nil && entry.Info.Kind == eip.KindSymlink {
-				return fmt.Errorf("%s is a symlink, so the .. after it leads elsewhere than it seems to; give the path that realpath prints", s.shown(eip.Path(reached)))
-			}
-		}
-		reached = path.Join(reached, name)
-	}
-	return nil
+	return s.Session.ResolveChecked(ctx, written)
 }
 
 func (s *server) onWindows() bool { return s.Device.Descriptor.PathStyle == eip.PathsWindows }

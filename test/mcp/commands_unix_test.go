@@ -78,8 +78,8 @@ func TestAStepUpFromASymlinkNeverNamesTheWrongFile(t *testing.T) {
 	a.put("sub/deep/other", "")
 	a.put("sub/file", "inner")
 	assert.Equal(t, a.run("ln -s sub/deep link; cat link/../file"), "inner\n[Exit code 0]")
-	a.refused("write_file", arguments{"path": "link/../file", "content": "lost"}, "link is a symlink")
-	a.refused("read_file", arguments{"path": "sub/../link/./../file"}, "link is a symlink")
+	a.refused("write_file", arguments{"path": "link/../file", "content": "lost"}, `".." after the symlink "`+a.dir+`/link"`)
+	a.refused("read_file", arguments{"path": "sub/../link/./../file"}, `".." after the symlink "`+a.dir+`/link"`)
 	assert.Equal(t, a.call("read_file", arguments{"path": "sub/deep/../../file"}), "1\touter\n")
 }
 
