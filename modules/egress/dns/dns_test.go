@@ -5,6 +5,9 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/net/dns/dnsmessage"
@@ -121,5 +124,21 @@ func FuzzStub(f *testing.F) {
 		if response := newStub().Answer(query); response != nil {
 			assert.Assert(t, bytes.HasPrefix(response, query[:2]) && len(response) <= maxQueryBytes)
 		}
+	})
+}
+
+// FuzzResolvConf holds that there is always a server to ask, and that Windows's line endings change nothing.
+func FuzzResolvConf(f *testing.F) {
+	f.Add("# one\nnameserver 192.0.2.1 # two\nnameserver fe80::1%eth0\nnameserver\nsearch a.test b.test\noptions ndots:2")
+	path := filepath.Join(f.TempDir(), "resolv.conf")
+	f.Fuzz(func(t *testing.T, text string) {
+		read := func(text string) string {
+			assert.NilError(t, os.WriteFile(path, []byte(text), 0o600))
+			servers, domains, err := readServers(path)
+			assert.NilError(t, err)
+			assert.Assert(t, len(servers) > 0 && servers[0].IsValid())
+			return fmt.Sprint(servers, domains)
+		}
+		assert.Equal(t, read(strings.ReplaceAll(text, "\n", "\r\n")), read(text))
 	})
 }
