@@ -29,9 +29,11 @@ func clientSettings() []string {
 
 // setMCPDefaults puts the defaults of mcp below the user's configuration and flags.
 func (a *app) setMCPDefaults(o *mcpOptions) error {
-	dir, err := config.FromFlag(cmp.Or(o.cwd, "."))
+	// The grant keeps the path as it was written, since a model may be told that one.
+	written, err := config.FromFlag(cmp.Or(o.cwd, "."))
+	var dir string
 	if err == nil {
-		dir, err = config.ResolveDirectory(dir)
+		dir, err = config.ResolveDirectory(written)
 	}
 	if err != nil {
 		return fmt.Errorf("the folder to work in %w", err)
@@ -51,10 +53,10 @@ func (a *app) setMCPDefaults(o *mcpOptions) error {
 		}
 		grants := []config.Members{}
 		if !holdsHome(dir) {
-			grants = append(grants, config.Members{"path": dir, "access": "read_write"})
+			grants = append(grants, config.Members{"path": written, "access": "read_write"})
 		}
 		layer["sandbox"], layer["egress"] = config.Members{"mode": "restricted", "grants": grants}, config.Members{"mode": sandbox.EgressDeny}
-		adjust = func() error { return a.completeSandbox(dir) }
+		adjust = func() error { return a.completeSandbox(dir, written) }
 	}
 	text, err := json.Marshal(layer)
 	if err != nil {
@@ -83,7 +85,7 @@ func (a *app) refuseSandbox() error {
 }
 
 // completeSandbox makes the defaults that depend on what the user has granted. The server was started in dir.
-func (a *app) completeSandbox(dir string) error {
+func (a *app) completeSandbox(dir, written string) error {
 	cfg, box := a.daemon.Config, a.daemon.Sandbox
 	switch {
 	case !box.Restricted:
@@ -92,7 +94,7 @@ func (a *app) completeSandbox(dir string) error {
 		return fmt.Errorf("%s holds all your files, so it is not granted unasked; name the project with --write DIR", dir)
 	}
 	// The default grant comes first, and gives way to one such as --read . of the same folder.
-	if len(box.Grants) > 1 && box.Grants[0] == (sandbox.Grant{Path: dir, Writable: true}) && hasGrant(box.Grants[1:], dir) {
+	if len(box.Grants) > 1 && box.Grants[0] == (sandbox.Grant{Path: written, Writable: true}) && hasGrant(box.Grants[1:], dir) {
 		box.Grants = box.Grants[1:]
 	}
 	a.startInGrant()

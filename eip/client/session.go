@@ -119,6 +119,9 @@ func (s *Session) ResolveChecked(ctx context.Context, written string) (eip.Path,
 		if err != nil {
 			return "", err
 		}
+		if found.Info.Kind == eip.KindFile {
+			return "", fmt.Errorf(`%q has ".." after %q, which is not a folder`, eip.Abbreviate(written), eip.Abbreviate(string(before)))
+		}
 		if found.Info.Kind == eip.KindSymlink {
 			return "", fmt.Errorf(`%q has ".." after the symlink %q, so it leads elsewhere than it seems to; give the path that realpath prints`, eip.Abbreviate(written), eip.Abbreviate(string(before)))
 		}

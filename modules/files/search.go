@@ -70,7 +70,7 @@ func compileQuery(p *eip.FileSearchParams) (*match.Matcher, error) {
 	detail := "invalid_regex"
 	switch {
 	case err == nil && matcher.NeedsLineBreak():
-		err, detail = errors.New("the query holds a line break, but each line is searched alone; search for one of its lines"), eip.DetailInvalidValue
+		err, detail = errors.New("the pattern holds a line break, but each line is searched alone; search for one of its lines"), eip.DetailInvalidValue
 	case err == nil:
 		return matcher, nil
 	case errors.Is(err, match.ErrEmpty):

@@ -42,10 +42,11 @@ func decodeArguments(schema *jsonschema.Schema, text []byte, arguments any) erro
 // wholeNumbers takes 5.0 and 5e3 as integers, as JSON Schema does.
 var wholeNumbers = json.WithUnmarshalers(json.UnmarshalFunc(func(text []byte, whole *uint) error {
 	var number float64
-	if err := json.Unmarshal(text, &number); err != nil || number < 0 || number > 1<<53 || number != math.Trunc(number) {
+	if err := json.Unmarshal(text, &number); err != nil || number < 0 || number != math.Trunc(number) {
 		return errors.New("not a whole number")
 	}
-	*whole = uint(number)
+	// No time, line or result lies beyond this, so a larger number means the same.
+	*whole = uint(min(number, 1<<53))
 	return nil
 }))
 

@@ -30,7 +30,7 @@ func explain(err error) string {
 func inToolTerms(failure *eip.Error) string {
 	field := failure.Data.Field
 	name := map[string]string{
-		"root": "path", "query": "pattern", "include_pattern": "include",
+		"root": "path", "root.path": "path", "path.path": "path", "request.cwd.path": "cwd", "query": "pattern", "include_pattern": "include",
 		"request.command.arguments": "command", "request.command.script": "command",
 	}[field]
 	if rest, ok := strings.CutPrefix(failure.Message, field+" "); ok && name != "" {

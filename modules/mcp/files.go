@@ -16,8 +16,8 @@ type writeArguments struct {
 }
 
 func (s *server) writeFile(ctx context.Context, a writeArguments) (string, error) {
-	if strings.HasSuffix(a.Path, "/") {
-		return "", errors.New("path ends in /, so it names a folder; give a file's path, and its folders are made")
+	if name := a.Path[strings.LastIndex(a.Path, "/")+1:]; name == "" || name == "." || name == ".." {
+		return "", errors.New("path names a folder; give a file's path, and its folders are made")
 	}
 	path, err := s.resolve(ctx, a.Path)
 	if err != nil {

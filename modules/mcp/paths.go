@@ -18,7 +18,8 @@ func (s *server) resolve(ctx context.Context, written string) (eip.Path, error) 
 	if written == "~" || strings.HasPrefix(written, "~/") {
 		return "", errors.New("~ is not expanded in paths; give a relative or an absolute one")
 	}
-	return s.Session.ResolveChecked(ctx, written)
+	path, err := s.Session.ResolveChecked(ctx, written)
+	return path, s.readFailure(err, s.Session.Resolve(written))
 }
 
 func (s *server) onWindows() bool { return s.Device.Descriptor.PathStyle == eip.PathsWindows }

@@ -101,7 +101,9 @@ func (s *server) results(lines []string, page eip.Page, root eip.Path) string {
 		text.WriteString(line + "\n")
 		next++
 	}
-	if len(lines) == 0 {
+	if len(lines) == 0 && page.Offset > 0 {
+		fmt.Fprintf(&text, "[There is no result at offset %d; try a lower one.]\n", page.Offset)
+	} else if len(lines) == 0 {
 		fmt.Fprintf(&text, "[No matches in %s. To search a symlink, or what .gitignore excludes, give it as the path.]\n", s.shown(root))
 	}
 	if page.HasMore {

@@ -54,6 +54,20 @@ func TestWithNoFlagsOnlyTheFolderCanBeChanged(t *testing.T) {
 	assert.Check(t, cmp.Contains(string(story), "echo made > file"))
 }
 
+func TestTheProjectIsFoundByTheLinkThatTheServerWasStartedIn(t *testing.T) {
+	needSandbox(t)
+	a := prepare(t)
+	a.put("file", "here")
+	link := filepath.Join(a.home, "link")
+	assert.NilError(t, os.Symlink(a.dir, link))
+	cmd := a.command()
+	cmd.Dir, cmd.Env = link, append(cmd.Env, "PWD="+link)
+	a.connect(cmd)
+	assert.Equal(t, a.call("read_file", arguments{"path": link + "/file"}), "1\there\n")
+	a.refused("write_file", arguments{"path": link + "/.mcp.json", "content": ""}, "programs outside obey")
+	a.refused("read_file", arguments{"path": a.home + "/hidden/../file"}, "outside the sandbox's grants")
+}
+
 func TestFlagsAddToTheDefaultsAndAFolderCanBeReadOnly(t *testing.T) {
 	needSandbox(t)
 	a := prepare(t)

@@ -80,6 +80,7 @@ func TestAStepUpFromASymlinkNeverNamesTheWrongFile(t *testing.T) {
 	assert.Equal(t, a.run("ln -s sub/deep link; cat link/../file"), "inner\n[Exit code 0]")
 	a.refused("write_file", arguments{"path": "link/../file", "content": "lost"}, `".." after the symlink "`+a.dir+`/link"`)
 	a.refused("read_file", arguments{"path": "sub/../link/./../file"}, `".." after the symlink "`+a.dir+`/link"`)
+	a.refused("write_file", arguments{"path": "file/../new", "content": ""}, "which is not a folder")
 	assert.Equal(t, a.call("read_file", arguments{"path": "sub/deep/../../file"}), "1\touter\n")
 }
 

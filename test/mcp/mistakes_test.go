@@ -96,7 +96,6 @@ func TestAWrongArgumentIsAnsweredWithTheRightOnes(t *testing.T) {
 		`{"path": "a", "limit": "5"}`:   "limit must be a whole number, 0 or more",
 		`{"path": "a", "limit": -1}`:    "limit must be a whole number, 0 or more",
 		`{"path": "a", "limit": 1.5}`:   "limit must be a whole number, 0 or more",
-		`{"path": "a", "limit": 1e300}`: "limit must be a whole number, 0 or more",
 		`{"path": "a", "path": "b"}`:    "path is not valid: duplicate object member name",
 	} {
 		result, err := a.CallTool(t.Context(), &sdk.CallToolParams{Name: "read_file", Arguments: json.RawMessage(given)})
@@ -116,4 +115,17 @@ func TestHalfASurrogatePairIsRefusedAndNotWrittenAsAnotherCharacter(t *testing.T
 	a := unconfined(t)
 	a.refused("write_file", arguments{"path": "a", "content": json.RawMessage(`"\ud83d and more"`)}, "content is not valid: invalid surrogate pair")
 	assert.Assert(t, !platform.Exists(filepath.Join(a.dir, "a")))
+}
+
+func TestAMistakenPathOrOffsetIsNamed(t *testing.T) {
+	a := unconfined(t)
+	a.put("file", "needle")
+	for _, path := range []string{"new/", "new/.", "new/a/.."} {
+		a.refused("write_file", arguments{"path": path, "content": ""}, "path names a folder")
+	}
+	assert.Assert(t, !platform.Exists(filepath.Join(a.dir, "new")))
+	a.refused("grep", arguments{"pattern": ""}, "the pattern is empty")
+	assert.Equal(t, a.call("grep", arguments{"pattern": "needle", "offset": 5}), "[There is no result at offset 5; try a lower one.]\n")
+	assert.Equal(t, a.call("glob", arguments{"pattern": "*", "offset": 1}), "[There is no result at offset 1; try a lower one.]\n")
+	assert.Equal(t, a.call("read_file", arguments{"path": "file", "limit": 1e300}), "1\tneedle\n")
 }

@@ -22,8 +22,8 @@ const maxQueryBytes = 16 << 10
 
 // Every error of Compile wraps one of these.
 var (
-	ErrEmpty    = errors.New("the query is empty")
-	ErrTooLarge = errors.New("the query is too long")
+	ErrEmpty    = errors.New("the pattern is empty")
+	ErrTooLarge = errors.New("the pattern is too long")
 	ErrInvalid  = errors.New("invalid regular expression")
 )
 
