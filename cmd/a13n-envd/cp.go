@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -50,8 +51,8 @@ verified by SHA-256. Nothing is deleted. What could not be copied is named, and 
 			if !r.isRemote() {
 				a.say("no --device or --url is given, so %q is this machine", devicePrefix)
 			}
-			ctx := untilSignalled()
-			return a.inSession(ctx, r, eip.SessionOpenParams{}, func(device *client.Device, session *client.Session) error {
+			signals, ctx := stopSignals(), untilSignalled()
+			err = a.inSession(ctx, r, eip.SessionOpenParams{}, func(device *client.Device, session *client.Session) error {
 				trees, err := a.openTrees(ctx, device, session, paths)
 				if err != nil {
 					return err
@@ -68,6 +69,11 @@ verified by SHA-256. Nothing is deleted. What could not be copied is named, and 
 				progress.Exclude = treecopy.Exclusion{Globs: flags.exclude, Filter: filter}
 				return progress.finish(copyTrees(ctx, &progress.Copier, trees, targets))
 			})
+			if err != nil && ctx.Err() != nil {
+				a.say("interrupted; each file is either copied whole or as it was")
+				return diedOf((<-signals).(syscall.Signal))
+			}
+			return err
 		},
 	}
 	r.addToolFlags(cmd)
@@ -184,11 +190,7 @@ func copyTargets(ctx context.Context, paths []string, trees []treecopy.Tree) ([]
 
 func copyTrees(ctx context.Context, copier *treecopy.Copier, sources, targets []treecopy.Tree) error {
 	for i, to := range targets {
-		err := copier.Copy(ctx, sources[i], to)
-		if ctx.Err() != nil {
-			return errors.New("interrupted; each file is either copied whole or as it was")
-		}
-		if err != nil {
+		if err := copier.Copy(ctx, sources[i], to); err != nil {
 			return err
 		}
 	}

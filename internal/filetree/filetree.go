@@ -178,6 +178,14 @@ func (f *Failures) Add(relative string, err error) {
 	}
 }
 
+// writing names the copy in one of the system's errors, which its reader would otherwise take for the source's.
+func (t *Tree) writing(relative string, err error) error {
+	if _, explained := errors.AsType[*eip.Error](err); explained || err == nil {
+		return err
+	}
+	return fmt.Errorf("writing %s: %s", eip.Abbreviate(string(t.tree.Path(relative))), Explain(err))
+}
+
 // Explain words an error for someone who knows which entry it is about.
 func Explain(err error) string {
 	if refusal, ok := errors.AsType[*eip.Error](err); ok {

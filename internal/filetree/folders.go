@@ -21,7 +21,7 @@ func (t *Tree) MakeFolders(ctx context.Context, folders []eip.TreeEntry) (failur
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		failures.Add(folders[i].Path, t.makeFolder(&folders[i]))
+		failures.Add(folders[i].Path, t.writing(folders[i].Path, t.makeFolder(&folders[i])))
 	}
 	return failures, nil
 }
@@ -45,7 +45,7 @@ func (t *Tree) makeFolder(entry *eip.TreeEntry) error {
 		return err
 	}
 	// An earlier copy of a read-only folder is opened up for now. A new one gets back what the umask took.
-	wanted := info.Mode() | ownerAll&^mode
+	wanted := info.Mode() | ownerAll
 	if failure == nil {
 		wanted |= mode
 	}
@@ -62,8 +62,8 @@ func (t *Tree) mode(entry *eip.TreeEntry) (fs.FileMode, bool) {
 	return mode, known && t.system.HasExecuteBits()
 }
 
-// finishedMode takes from a folder's owner what the owner of its source lacks.
-func finishedMode(own, source fs.FileMode) fs.FileMode { return own &^ (ownerAll &^ source) }
+// finishedMode gives a folder's owner the permissions that the owner of its source has.
+func finishedMode(own, source fs.FileMode) fs.FileMode { return own&^ownerAll | source&ownerAll }
 
 // Finish gives folders their times and final permissions, and makes them and their entries durable.
 // Each comes before its parent.
@@ -102,11 +102,11 @@ func (t *Tree) finish(entry *eip.TreeEntry, changed *changedFolders) error {
 		return err
 	}
 	mode, hasMode := t.mode(entry)
-	if !hasMode || mode&ownerAll == ownerAll {
+	if !hasMode {
 		return nil
 	}
 	info, err := folder.Lstat(".")
-	if err != nil {
+	if err != nil || info.Mode() == finishedMode(info.Mode(), mode) {
 		return err
 	}
 	return unlessRefused(folder.Chmod(".", finishedMode(info.Mode(), mode)))

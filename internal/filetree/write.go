@@ -52,7 +52,7 @@ func (t *Tree) Write(ctx context.Context, entries []eip.TreeEntry, content []byt
 		if p.File != nil {
 			p.err = cmp.Or(p.err, t.Discard(p.Path, p.Staged))
 		}
-		failures.Add(p.Path, p.err)
+		failures.Add(p.Path, t.writing(p.Path, p.err))
 	}
 	return failures, cmp.Or(err, ctx.Err())
 }
@@ -132,7 +132,11 @@ func (t *Tree) inspect(p *pending) error {
 	if mode, hasMode := t.mode(p.TreeEntry); hasMode && (mode|p.existing.Mode())&0o200 == 0 {
 		return nil
 	}
-	return t.system.Writable(filepath.Join(folder.Path, name))
+	err = t.system.Writable(filepath.Join(folder.Path, name))
+	if errors.Is(err, fs.ErrPermission) && p.existing.Mode()&0o200 == 0 {
+		return eip.Errorf(eip.Denied, "%s is read-only, though its source is not; make it writable, or remove it first", eip.Abbreviate(string(t.tree.Path(p.Path))))
+	}
+	return err
 }
 
 // permissions returns those that a file is to have. They are subject to the umask unless they are exact.
@@ -144,7 +148,12 @@ func (t *Tree) permissions(p *pending) (perm fs.FileMode, exact bool) {
 	case p.existing == nil || !t.system.HasExecuteBits():
 		return 0o666, false
 	}
-	return platform.WithExecutable(p.existing.Mode().Perm(), p.Executable()), true
+	perm, executable := p.existing.Mode().Perm(), p.Executable()
+	if executable == nil || *executable == (perm&0o111 != 0) {
+		return perm, true
+	}
+	// Nobody gets to run the copy who may not run the source.
+	return platform.WithExecutable(perm, executable) &^ (0o011 &^ mode), true
 }
 
 func (t *Tree) stage(p *pending) error {

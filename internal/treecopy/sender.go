@@ -46,9 +46,9 @@ func (f *folder) isReadOnly() bool {
 	return hasMode && mode&0o700 != 0o700
 }
 
-// markChanged includes read-only parents, which are made writable on the way and have to be finished again.
+// markChanged includes the parents that a batch asks for, which are made writable and have to be finished again.
 func (f *folder) markChanged() {
-	for first := f; f != nil && (f == first || f.isReadOnly()); f = f.parent {
+	for first := f; f != nil && (f == first || f.isReadOnly() || !f.exists.Load()); f = f.parent {
 		f.changed = true
 	}
 }
@@ -170,15 +170,17 @@ func (s *sender) send(ctx context.Context, entry *eip.Listed, state eip.TreeStat
 	skipped := parent.isSkipped() || s.Exclude.has(entry.Path, isDir)
 	if !skipped {
 		if err := s.check(ctx, entry, state); err != nil {
-			s.fail(entry.Path, err)
+			if ctx.Err() == nil {
+				s.fail(entry.Path, err)
+			}
 			skipped = true
 		}
 	}
 	if isDir {
 		s.current = &folder{TreeEntry: entry.TreeEntry, parent: parent, changed: !skipped && state != eip.TreeSame}
 		s.current.skipped.Store(skipped)
-		// An existing copy of a read-only folder has to be asked for too, which makes it writable for a while.
-		s.current.exists.Store(state != eip.TreeAbsent && !s.current.isReadOnly())
+		// An existing copy that may be read-only has to be asked for too, which makes it writable for a while.
+		s.current.exists.Store(state == eip.TreeSame && !s.current.isReadOnly())
 	}
 	switch {
 	case skipped || isDir && state != eip.TreeAbsent:

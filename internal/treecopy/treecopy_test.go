@@ -167,6 +167,16 @@ func TestTwinsAreNotCopiedOverEachOther(t *testing.T) {
 	}
 }
 
+func TestATwinIsNotBlamedForAnEntryThatFailed(t *testing.T) {
+	to := fs.NewDir(t, "to", fs.WithFile("makefile", "mine"))
+	if _, err := os.Stat(to.Join("Makefile")); err == nil {
+		t.Skip("this file system treats twins as one name")
+	}
+	broken := eip.TreeEntry{Path: "Makefile", Kind: eip.KindFile, Size: 1 << 30}
+	assert.DeepEqual(t, copyFrom(t, listing(broken, file("makefile")), here(t, to.Path()), Exclusion{}), []string{":/there/Makefile"})
+	assertHolds(t, to.Path(), fs.WithFile("makefile", theirs, fs.MatchAnyFileMode))
+}
+
 func TestALongListingIsSpooledInOrder(t *testing.T) {
 	var pages spool
 	defer pages.close()

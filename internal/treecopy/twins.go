@@ -24,7 +24,8 @@ func fold(name string) uint64 {
 
 // foldedNames holds the names of one folder.
 type foldedNames struct {
-	source map[uint64]struct{}
+	// source has the path of the first entry with each name.
+	source map[uint64]string
 	// destination counts the names in the folder's copy, when that was last listed.
 	destination map[uint64]int
 }
@@ -35,21 +36,24 @@ func (s *sender) checkTwin(ctx context.Context, relative string) (err error) {
 		return nil
 	}
 	names, folded := &s.current.names, fold(path.Base(relative))
-	if _, isTwin := names.source[folded]; !isTwin {
+	earlier, isTwin := names.source[folded]
+	if !isTwin {
 		if names.source == nil {
-			names.source = map[uint64]struct{}{}
+			names.source = map[uint64]string{}
 		}
-		names.source[folded] = struct{}{}
+		names.source[folded] = relative
 		return nil
 	}
 	if names.destination[folded] > 1 {
 		return nil
 	}
-	// Once the earlier one has arrived, the destination shows what it makes of this name.
+	// Once the earlier one has arrived or failed, a destination that treats the names as one has both or neither.
 	s.drain(ctx)
-	if _, absent := s.to.Below(relative).Top(ctx); absent != nil {
-		// Any other error occurs again during the copy, which reports it.
-		return nil
+	for _, twin := range []string{relative, earlier} {
+		if _, absent := s.to.Below(twin).Top(ctx); absent != nil {
+			// Any other error occurs again during the copy, which reports it.
+			return nil
+		}
 	}
 	if names.destination, err = s.countNames(ctx, s.current.Path); err != nil || names.destination[folded] > 1 {
 		return err

@@ -224,7 +224,8 @@ func rewriteEntry(system platform.OS, tree eip.Tree, e *eip.TreeEntry, staged *o
 		return err
 	}
 	p := publication{To: destination{Entry: target}, Size: info.Size(), File: staged}
-	if system.HasExecuteBits() {
+	// Asking for a bit that the file has would also give it to all who may read.
+	if old, err := statOf(target.Native, false); err == nil && system.HasExecuteBits() && e.Executable() != nil && *e.Executable() != (old.Mode()&0o111 != 0) {
 		p.To.Executable = e.Executable()
 	}
 	_, err = p.rewrite(system)

@@ -15,7 +15,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -108,6 +110,62 @@ func TestCpKeepsLinksTimesAndModesAndSendsOnlyWhatDiffers(t *testing.T) {
 		cp(source).Assert(t, icmd.Expected{Err: "copied 5 of 5 files"})
 		assert.DeepEqual(t, snapshot(t, copied), snapshot(t, source))
 	})
+}
+
+func TestCpNeverWidensTheModeOfAFileThatItSendsAgain(t *testing.T) {
+	bothWays(t, newDevice(t), func(cp func(string, ...string) *icmd.Result, copied string) {
+		source := fs.NewDir(t, "source", fs.WithMode(0o775), fs.WithFile("script", "", fs.WithMode(0o644)))
+		for _, mode := range []os.FileMode{0o744, 0o654, 0o645, 0o610} {
+			fs.Apply(t, source, fs.WithFile(mode.String(), "", fs.WithMode(mode)))
+		}
+		cp(source.Path()).Assert(t, icmd.Success)
+		// A file with a second name is written in place.
+		assert.NilError(t, os.Link(copied+"/-rwxr--r--", copied+"/../second"))
+		assert.NilError(t, os.Chmod(source.Join("script"), 0o744))
+		cp(source.Path(), "--ignore-times").Assert(t, icmd.Expected{Err: "copied 5 of 5 files"})
+		assert.DeepEqual(t, snapshot(t, copied), snapshot(t, source.Path()))
+	})
+}
+
+func TestCpFollowsAFolderThatIsNoLongerReadOnly(t *testing.T) {
+	bothWays(t, newDevice(t), func(cp func(string, ...string) *icmd.Result, copied string) {
+		source := fs.NewDir(t, "source", fs.WithMode(0o775), fs.WithDir("closed", fs.WithDir("a", fs.WithDir("b", fs.WithFile("file", "")), fs.WithDir("empty"))))
+		chmod := func(mode os.FileMode, folders ...string) {
+			for _, folder := range folders {
+				assert.NilError(t, os.Chmod(source.Join(folder), mode))
+			}
+		}
+		chmod(0o555, "closed", "closed/a", "closed/a/b", "closed/a/empty")
+		defer chmod(0o755, "closed")
+		defer os.Chmod(copied+"/closed", 0o755)
+		cp(source.Path()).Assert(t, icmd.Success)
+
+		chmod(0o755, "closed/a", "closed/a/b", "closed/a/empty")
+		assert.NilError(t, os.WriteFile(source.Join("closed/a/b/file"), []byte("changed"), 0))
+		cp(source.Path()).Assert(t, icmd.Expected{Err: "copied 1 of 1 files"})
+		assert.DeepEqual(t, snapshot(t, copied), snapshot(t, source.Path()))
+	})
+}
+
+func TestAnInterruptedCpDiesOfItsSignal(t *testing.T) {
+	d := newDevice(t)
+	uploading, release := make(chan struct{}), make(chan struct{})
+	announce := sync.OnceFunc(func() { close(uploading) })
+	d.behindProxy(t, func(body []byte) []byte {
+		if bytes.Contains(body, []byte(eip.ExtTreeOpenWriter.Name)) {
+			announce()
+			<-release
+		}
+		return body
+	})
+	defer close(release)
+	running := icmd.StartCmd(d.tool("cp", project(t, 0), ":copy"))
+	assert.NilError(t, running.Error)
+	<-uploading
+	assert.NilError(t, running.Cmd.Process.Signal(syscall.SIGTERM))
+	result := icmd.WaitOnCmd(rig.Timeout, running)
+	assert.Equal(t, result.Cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(), syscall.SIGTERM)
+	assert.Equal(t, result.Stderr(), "a13n-envd: interrupted; each file is either copied whole or as it was\n")
 }
 
 func TestCpLeavesOutWhatIsExcluded(t *testing.T) {
