@@ -61,8 +61,10 @@ type Files interface {
 	// umask. The returned name is empty if the file has none, and otherwise the caller's to remove.
 	Stage(dir string, perm fs.FileMode) (f *os.File, name string, err error)
 	// Inherit gives staged content the owner, group, permissions, extended attributes and ACLs of the file
-	// that it is to replace. It fails with ErrInPlace if the owner or other hard links would be lost.
+	// that it is to replace. It fails with ErrInPlace if any of those, or other hard links, would be lost.
 	Inherit(staged *os.File, path string) error
+	// HardLinked reports whether the file at path has other names.
+	HardLinked(path string) bool
 	// Publish atomically gives flushed content its final path, in the folder that it was staged in.
 	// It fails with ErrInPlace if path is mounted, and with fs.ErrExist unless it may replace.
 	Publish(staged *os.File, name, path string, replace bool) error

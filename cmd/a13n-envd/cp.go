@@ -169,10 +169,19 @@ func copyTargets(ctx context.Context, paths []string, trees []treecopy.Tree) ([]
 		return nil, err
 	}
 	if err != nil || existing != eip.KindDirectory {
-		if last > 1 || strings.HasSuffix(filepath.ToSlash(paths[last]), "/") || standsForContent(paths[last]) {
-			return nil, fmt.Errorf("%s is not a folder", destination)
+		wantsFolder := strings.HasSuffix(filepath.ToSlash(paths[last]), "/")
+		if wantsFolder && err != nil {
+			// As with cp -r, the copy of a folder can become that folder.
+			kind, _ := trees[0].Top(ctx)
+			wantsFolder = kind != eip.KindDirectory
 		}
-		return trees[last:], nil
+		switch {
+		case !wantsFolder && last == 1 && !standsForContent(paths[last]):
+			return trees[last:], nil
+		case err != nil:
+			return nil, fmt.Errorf("the folder %s does not exist", destination)
+		}
+		return nil, fmt.Errorf("%s is not a folder", destination)
 	}
 	targets, taken := make([]treecopy.Tree, last), map[string]treecopy.Tree{}
 	for i, source := range trees[:last] {

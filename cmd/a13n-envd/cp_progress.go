@@ -106,7 +106,7 @@ func (p *progress) finish(err error) error {
 	}
 	switch {
 	case err == nil && p.DryRun != nil:
-		fmt.Fprintf(p.out, "a13n-envd: would write %d entries (%s)%s\n", p.planned, byteCount(p.TotalBytes.Load()), upToDate)
+		fmt.Fprintf(p.out, "a13n-envd: entries to write: %d (%s)%s\n", p.planned, byteCount(p.TotalBytes.Load()), upToDate)
 	case err == nil || p.Files.Load() > 0:
 		fmt.Fprintf(p.out, "a13n-envd: copied %d of %d files (%s) in %s%s\n",
 			p.Files.Load(), p.TotalFiles.Load(), byteCount(p.Bytes.Load()), time.Since(p.began).Round(time.Millisecond), upToDate)

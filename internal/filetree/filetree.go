@@ -21,8 +21,8 @@ import (
 
 // Tree is an open tree. It is for one goroutine.
 type Tree struct {
-	// Rewrite, unless nil, writes staged content over a file that would lose its owner, attributes or
-	// other hard links in a rename. Without it such a file is replaced, and keeps only its permissions.
+	// Rewrite, unless nil, writes staged content over a file that would lose its owner or attributes
+	// in a rename. Without it such a file is replaced, and keeps only its permissions.
 	Rewrite func(entry *eip.TreeEntry, staged *os.File) error
 	// Bulk lets Write leave the flushing of names to Finish, as [eip.TreeChanges] describes.
 	Bulk bool

@@ -134,7 +134,7 @@ func (t *Tree) inspect(p *pending) error {
 	}
 	err = t.system.Writable(filepath.Join(folder.Path, name))
 	if errors.Is(err, fs.ErrPermission) && p.existing.Mode()&0o200 == 0 {
-		return eip.Errorf(eip.Denied, "%s is read-only, though its source is not; make it writable, or remove it first", eip.Abbreviate(string(t.tree.Path(p.Path))))
+		return eip.Errorf(eip.Denied, "%s is read-only; make it writable, or remove it first", eip.Abbreviate(string(t.tree.Path(p.Path))))
 	}
 	return err
 }
@@ -152,8 +152,11 @@ func (t *Tree) permissions(p *pending) (perm fs.FileMode, exact bool) {
 	if executable == nil || *executable == (perm&0o111 != 0) {
 		return perm, true
 	}
-	// Nobody gets to run the copy who may not run the source.
-	return platform.WithExecutable(perm, executable) &^ (0o011 &^ mode), true
+	if !*executable {
+		return perm &^ 0o111, true
+	}
+	// Those may run the copy who may read it and run the source, or else its owner.
+	return perm | cmp.Or(perm&0o444>>2&mode, 0o100), true
 }
 
 func (t *Tree) stage(p *pending) error {
@@ -177,8 +180,12 @@ func (t *Tree) setAttributes(p *pending) error {
 		return err
 	}
 	if p.existing != nil {
-		err := t.system.Inherit(p.File, filepath.Join(folder.Path, name))
-		if p.inPlace = errors.Is(err, platform.ErrInPlace); err != nil && !p.inPlace {
+		path := filepath.Join(folder.Path, name)
+		switch err := t.system.Inherit(p.File, path); {
+		case errors.Is(err, platform.ErrInPlace):
+			// Its other names may be another entry's copy, or a backup, and must keep their content.
+			p.inPlace = !t.system.HardLinked(path)
+		case err != nil:
 			return err
 		}
 	}

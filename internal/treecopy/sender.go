@@ -183,7 +183,14 @@ func (s *sender) send(ctx context.Context, entry *eip.Listed, state eip.TreeStat
 		s.current.exists.Store(state == eip.TreeSame && !s.current.isReadOnly())
 	}
 	switch {
-	case skipped || isDir && state != eip.TreeAbsent:
+	case skipped || isDir && state == eip.TreeSame:
+		return
+	case isDir && state == eip.TreeDiffers:
+		if s.DryRun == nil {
+			// Its copy may be closed even to its owner.
+			s.current.markChanged()
+			s.enqueue(ctx, item{entry.TreeEntry, parent})
+		}
 		return
 	case s.isUpToDate(entry, state):
 		s.UpToDate.Add(1)

@@ -33,10 +33,23 @@ func (Files) Inherit(staged *os.File, path string) error {
 	if err != nil {
 		return err
 	}
-	stat := info.Sys().(*syscall.Stat_t)
-	if stat.Nlink > 1 {
+	// This comes first, since the caller may replace a file with other names all the same.
+	if err = copyAttributes(staged, path, info); hardLinked(info) {
 		return platform.ErrInPlace
 	}
+	return err
+}
+
+// HardLinked implements [platform.Files].
+func (Files) HardLinked(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && hardLinked(info)
+}
+
+func hardLinked(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink > 1 }
+
+func copyAttributes(staged *os.File, path string, info fs.FileInfo) error {
+	stat := info.Sys().(*syscall.Stat_t)
 	if err := staged.Chown(int(stat.Uid), int(stat.Gid)); err != nil {
 		return platform.ErrInPlace
 	}

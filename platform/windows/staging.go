@@ -42,8 +42,8 @@ func (Files) Inherit(staged *os.File, path string) error {
 	return WithHandle(staged, func(replacement windows.Handle) error {
 		var old, fresh windows.ByHandleFileInformation
 		if windows.GetFileInformationByHandle(original, &old) != nil || windows.GetFileInformationByHandle(replacement, &fresh) != nil ||
-			old.NumberOfLinks > 1 || (old.FileAttributes^fresh.FileAttributes)&storageAttributes != 0 || hasNamedStreams(original) ||
-			mirrorSecurity(staged.Name(), path) != nil {
+			(old.FileAttributes^fresh.FileAttributes)&storageAttributes != 0 || hasNamedStreams(original) ||
+			mirrorSecurity(staged.Name(), path) != nil || old.NumberOfLinks > 1 {
 			return platform.ErrInPlace
 		}
 		// FILE_BASIC_INFO, in which a time of zero is left alone.
@@ -56,6 +56,17 @@ func (Files) Inherit(staged *os.File, path string) error {
 		}
 		return nil
 	})
+}
+
+// HardLinked implements [platform.Files].
+func (Files) HardLinked(path string) bool {
+	file, err := openExisting(path, 0, false)
+	if err != nil {
+		return false
+	}
+	defer closeHandles(file)
+	var info windows.ByHandleFileInformation
+	return windows.GetFileInformationByHandle(file, &info) == nil && info.NumberOfLinks > 1
 }
 
 // hasNamedStreams reports whether a file has more than its content, such as the mark of a download.

@@ -119,11 +119,29 @@ func TestCpNeverWidensTheModeOfAFileThatItSendsAgain(t *testing.T) {
 			fs.Apply(t, source, fs.WithFile(mode.String(), "", fs.WithMode(mode)))
 		}
 		cp(source.Path()).Assert(t, icmd.Success)
-		// A file with a second name is written in place.
-		assert.NilError(t, os.Link(copied+"/-rwxr--r--", copied+"/../second"))
 		assert.NilError(t, os.Chmod(source.Join("script"), 0o744))
 		cp(source.Path(), "--ignore-times").Assert(t, icmd.Expected{Err: "copied 5 of 5 files"})
 		assert.DeepEqual(t, snapshot(t, copied), snapshot(t, source.Path()))
+	})
+}
+
+func TestCpLeavesTheOtherNamesOfAFileAlone(t *testing.T) {
+	bothWays(t, newDevice(t), func(cp func(string, ...string) *icmd.Result, copied string) {
+		for _, mode := range []os.FileMode{0o640, 0o444} {
+			for _, size := range []int{10, 3 << 20} {
+				name := fmt.Sprint(mode, size)
+				version := func(content string) string {
+					return fs.NewDir(t, "source", fs.WithFile(name, content, fs.WithMode(mode))).Path()
+				}
+				cp(version("old")).Assert(t, icmd.Success)
+				backup := fs.NewDir(t, "backup")
+				assert.NilError(t, os.Link(copied+"/"+name, backup.Join("file")))
+				source := version(string(rig.Pattern(size)))
+				cp(source).Assert(t, icmd.Success)
+				assert.Equal(t, snapshot(t, copied)["/"+name], snapshot(t, source)["/"+name])
+				assert.Assert(t, fs.Equal(backup.Path(), fs.Expected(t, fs.WithFile("file", "old", fs.WithMode(mode)))))
+			}
+		}
 	})
 }
 
@@ -142,6 +160,7 @@ func TestCpFollowsAFolderThatIsNoLongerReadOnly(t *testing.T) {
 
 		chmod(0o755, "closed/a", "closed/a/b", "closed/a/empty")
 		assert.NilError(t, os.WriteFile(source.Join("closed/a/b/file"), []byte("changed"), 0))
+		assert.NilError(t, os.Chmod(copied+"/closed/a/empty", 0o055))
 		cp(source.Path()).Assert(t, icmd.Expected{Err: "copied 1 of 1 files"})
 		assert.DeepEqual(t, snapshot(t, copied), snapshot(t, source.Path()))
 	})

@@ -76,9 +76,12 @@ func TestCpSaysWhatWentWrongAndGoesOn(t *testing.T) {
 	d.run("cp", "", ":").Assert(t, failure("a path is empty"))
 	d.run("cp", ":missing", ":copy/small", ".").Assert(t, failure("missing"))
 	assert.Assert(t, fs.Equal(d.here, fs.Expected(t, fs.MatchAnyFileMode, fs.WithFile("small", "ok", fs.MatchAnyFileMode))))
-	d.run("cp", "small", ":nowhere/.").Assert(t, failure("nowhere is not a folder"))
+	d.run("cp", "small", ":nowhere/.").Assert(t, failure("nowhere does not exist"))
+	d.run("cp", "small", ":nowhere/").Assert(t, failure("nowhere does not exist"))
+	d.run("cp", ":copy", "made/").Assert(t, icmd.Success)
+	d.run("cp", ":copy", "made/small/").Assert(t, failure("small is not a folder"))
 	d.run("cp", "small", source.Join("small"), ":").Assert(t, failure("would both become"))
-	d.run("cp", ":copy/small", ":copy/small", "nowhere").Assert(t, failure("nowhere is not a folder"))
+	d.run("cp", ":copy/small", ":copy/small", "nowhere").Assert(t, failure("nowhere does not exist"))
 }
 
 func TestRunOnADevice(t *testing.T) {
