@@ -48,6 +48,7 @@ type runArguments struct {
 }
 
 func (s *server) runCommand(ctx context.Context, a runArguments) (string, error) {
+	passTurn(ctx)
 	cwd, err := s.resolve(ctx, a.Cwd)
 	if err != nil {
 		return "", err
@@ -200,6 +201,7 @@ func (s *server) noteEnd(ctx context.Context, c *command, status eip.ProcessStat
 
 // follow waits for a command that has a handle, and reports on it.
 func (s *server) follow(ctx context.Context, c *command, milliseconds uint) (string, error) {
+	passTurn(ctx)
 	info, err := s.await(ctx, c, milliseconds)
 	if err != nil {
 		return "", explainReclaimed(err)

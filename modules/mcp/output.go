@@ -150,11 +150,13 @@ func (st *stream) text(data []byte) string {
 	if st.command.onTerminal {
 		data = terminalCodes().ReplaceAll(data, nil)
 	}
-	if text := strings.ToValidUTF8(string(data), "\ufffd"); len(text) <= len(data)+len(data)/50+10 {
+	// Each byte that is not UTF-8 gets a mark of its own.
+	text := string(bytes.Runes(data))
+	if len(text) <= len(data)+len(data)/50+10 {
 		return text
 	}
 	// The usual mark takes three bytes, and so many of them would overfill the result.
-	return strings.ToValidUTF8(string(data), "?")
+	return strings.ReplaceAll(text, "\ufffd", "?")
 }
 
 // page reads output from a place that an excerpt named. It does not count as shown.

@@ -47,10 +47,33 @@ func (s *server) grep(ctx context.Context, a grepArguments) (string, error) {
 		}
 	}
 	text := s.results(lines, found.Page, root)
-	if len(lines) == 0 && strings.ContainsAny(a.Include, ", |") && !strings.Contains(a.Include, "{") {
-		text += "[include is one glob. For several, write {*.go,*.ts}.]\n"
+	if len(lines) == 0 {
+		text += grepHints(a)
 	}
 	return text, nil
+}
+
+// grepHints names the habits from other tools that may be why nothing matched.
+func grepHints(a grepArguments) (hints string) {
+	switch {
+	case strings.ContainsAny(a.Include, ", |") && !strings.Contains(a.Include, "{"):
+		hints = "[include is one glob. For several, write {*.go,*.ts}.]\n"
+	case a.Include != "" && !strings.ContainsAny(a.Include, "*?[{."):
+		hints = "[include matches files. To search a folder, give it as the path.]\n"
+	default:
+		hints = globHint(a.Include, a.Path)
+	}
+	if strings.Contains(a.Pattern, `\|`) {
+		hints += `[\| matches a bar. For alternatives, write a|b.]` + "\n"
+	}
+	return hints
+}
+
+func globHint(glob, path string) string {
+	if path == "" || !strings.Contains(strings.TrimPrefix(glob, "**/"), "/") {
+		return ""
+	}
+	return "[A glob with a slash starts below path, so it must not repeat that.]\n"
 }
 
 type globArguments struct {
@@ -78,7 +101,11 @@ func (s *server) glob(ctx context.Context, a globArguments) (string, error) {
 			lines[i] += "/"
 		}
 	}
-	return s.results(lines, found.Page, root), nil
+	text := s.results(lines, found.Page, root)
+	if len(lines) == 0 {
+		text += globHint(a.Pattern, a.Path)
+	}
+	return text, nil
 }
 
 // listed quotes a path that would otherwise read as several results.

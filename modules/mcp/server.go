@@ -5,7 +5,6 @@
 package mcp
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -47,15 +46,15 @@ type server struct {
 
 // Serve answers one client until its input or ctx ends. The caller then closes the session, which ends
 // the commands that still run. Writes to out may be concurrent, and each must arrive whole, as with a file.
-func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteCloser) error {
+func Serve(ctx context.Context, options Options, in io.Reader, out io.Writer) error {
 	s := &server{Options: options}
 	protocol := sdk.NewServer(&sdk.Implementation{Name: eip.ServerName, Version: options.Version}, &sdk.ServerOptions{
 		Instructions: s.instructions(),
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
-	s.addTools(protocol)
-	lines := &checkedLines{Closer: in, in: bufio.NewReaderSize(in, 64<<10), out: out, protocol: protocol}
-	session, err := protocol.Connect(ctx, &sdk.IOTransport{Reader: lines, Writer: out, MaxLineLength: -1}, nil)
+	lines := newConnection(protocol, in, out)
+	s.addTools(lines)
+	session, err := protocol.Connect(ctx, lines, nil)
 	if err != nil {
 		return err
 	}
@@ -65,12 +64,14 @@ func Serve(ctx context.Context, options Options, in io.ReadCloser, out io.WriteC
 	select {
 	case err := <-ended:
 		return err
+	case err := <-lines.failed:
+		return err
 	case <-ctx.Done():
 		return nil
 	}
 }
 
-func (s *server) addTools(to *sdk.Server) {
+func (s *server) addTools(to *connection) {
 	networked := s.Session.Descriptor.Boundary.Egress != eip.EgressDeny
 	reads := &sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, OpenWorldHint: new(false)}
 	runs := &sdk.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: &networked}
@@ -98,20 +99,27 @@ func (s *server) addTools(to *sdk.Server) {
 }
 
 // addTool takes the tool's schema from the type of its arguments.
-func addTool[A any](to *sdk.Server, name string, hints *sdk.ToolAnnotations, call func(context.Context, A) (sdk.Content, error), description string) {
+func addTool[A any](to *connection, name string, hints *sdk.ToolAnnotations, call func(context.Context, A) (sdk.Content, error), description string) {
 	schema, err := jsonschema.For[A](nil)
 	if err != nil {
 		panic(err)
 	}
 	tool := &sdk.Tool{Name: name, Description: description, Annotations: hints, InputSchema: schema}
-	to.AddTool(tool, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	to.protocol.AddTool(tool, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		stack.Reserve()
 		var arguments A
 		if err := decodeArguments(schema, request.Params.Arguments, &arguments); err != nil {
 			// Models mix the arguments up with those of their own tools.
 			return failed(fmt.Sprintf("%v\n%s takes %s.", err, name, strings.Join(schema.PropertyOrder, ", "))), nil
 		}
-		content, err := call(ctx, arguments)
+		turn := to.turnOf(request.ID)
+		if err := turn.await(ctx); err != nil {
+			return nil, err
+		}
+		if hints.ReadOnlyHint {
+			turn.pass()
+		}
+		content, err := call(context.WithValue(ctx, turnKey{}, turn), arguments)
 		if err != nil {
 			return failed(explain(err)), nil
 		}

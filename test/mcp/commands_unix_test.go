@@ -55,7 +55,7 @@ func awaitGone(t *testing.T, pid int) {
 func TestACommandGivesItsOutputAndStatus(t *testing.T) {
 	a := unconfined(t)
 	assert.Equal(t, a.run("printf out; echo err >&2; exit 3"), "out\n[stderr]\nerr\n[Exit code 3]")
-	assert.Equal(t, a.run(`printf 'caf\351'`), "caf\ufffd\n[Exit code 0]")
+	assert.Equal(t, a.run(`printf 'caf\351\351'`), "caf\ufffd\ufffd\n[Exit code 0]")
 	assert.Equal(t, a.run("kill -USR1 $$"), fmt.Sprintf("[Ended by signal %d]", int(syscall.SIGUSR1)))
 	assert.Equal(t, a.run("echo long #"+strings.Repeat("x", 200_000)), "long\n[Exit code 0]")
 	// The helper checks the size of the result.

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"a13n-envd/platform"
-
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"gotest.tools/v3/assert"
 	"gotest.tools/v3/assert/cmp"
+
+	"a13n-envd/platform"
 )
 
 const ping = `{"jsonrpc":"2.0","id":7,"method":"ping"}`
@@ -65,7 +65,6 @@ func TestABadLineGetsAnErrorAndTheServerGoesOn(t *testing.T) {
 }
 
 func TestBatchesAreTakenOnlyInTheRevisionThatHasThem(t *testing.T) {
-	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`
 	const batch = `[{"jsonrpc":"2.0","method":"notifications/initialized"},` + ping + `,{"jsonrpc":"2.0","id":"b","method":"tools/list"}]`
 	a := prepare(t)
 	older, newer := a.serveLines(), a.serveLines()
@@ -86,17 +85,17 @@ func TestBatchesAreTakenOnlyInTheRevisionThatHasThem(t *testing.T) {
 func TestAWrongArgumentIsAnsweredWithTheRightOnes(t *testing.T) {
 	a := unconfined(t)
 	for given, want := range map[string]string{
-		`{"file_path": "a"}`:            `there is no argument "file_path"`,
-		`{"Path": "a"}`:                 `there is no argument "Path"`,
-		`{"limit": 1}`:                  "path is missing",
-		`{"path": null}`:                "path is missing",
-		`null`:                          "path is missing",
-		`["a"]`:                         "the arguments must be one JSON object",
-		`{"path": {"limit": 1}}`:        "path must be a string",
-		`{"path": "a", "limit": "5"}`:   "limit must be a whole number, 0 or more",
-		`{"path": "a", "limit": -1}`:    "limit must be a whole number, 0 or more",
-		`{"path": "a", "limit": 1.5}`:   "limit must be a whole number, 0 or more",
-		`{"path": "a", "path": "b"}`:    "path is not valid: duplicate object member name",
+		`{"file_path": "a"}`:          `there is no argument "file_path"`,
+		`{"Path": "a"}`:               `there is no argument "Path"`,
+		`{"limit": 1}`:                "path is missing",
+		`{"path": null}`:              "path is missing",
+		`null`:                        "path is missing",
+		`["a"]`:                       "the arguments must be one JSON object",
+		`{"path": {"limit": 1}}`:      "path must be a string",
+		`{"path": "a", "limit": "5"}`: "limit must be a whole number, 0 or more",
+		`{"path": "a", "limit": -1}`:  "limit must be a whole number, 0 or more",
+		`{"path": "a", "limit": 1.5}`: "limit must be a whole number, 0 or more",
+		`{"path": "a", "path": "b"}`:  "path is not valid: duplicate object member name",
 	} {
 		result, err := a.CallTool(t.Context(), &sdk.CallToolParams{Name: "read_file", Arguments: json.RawMessage(given)})
 		assert.NilError(t, err)
@@ -127,5 +126,12 @@ func TestAMistakenPathOrOffsetIsNamed(t *testing.T) {
 	a.refused("grep", arguments{"pattern": ""}, "the pattern is empty")
 	assert.Equal(t, a.call("grep", arguments{"pattern": "needle", "offset": 5}), "[There is no result at offset 5; try a lower one.]\n")
 	assert.Equal(t, a.call("glob", arguments{"pattern": "*", "offset": 1}), "[There is no result at offset 1; try a lower one.]\n")
+	for hint, given := range map[string]arguments{
+		"For alternatives":     {"pattern": `needle\|pin`},
+		"To search a folder":   {"pattern": "needle", "include": "src"},
+		"must not repeat that": {"pattern": "needle", "path": a.dir, "include": "project/*"},
+	} {
+		assert.Check(t, cmp.Contains(a.call("grep", given), hint))
+	}
 	assert.Equal(t, a.call("read_file", arguments{"path": "file", "limit": 1e300}), "1\tneedle\n")
 }
