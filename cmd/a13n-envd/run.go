@@ -66,7 +66,7 @@ Its own statuses: 124 timed out, 125 a13n-envd failed, 126 the command could not
 	o.addPortFlags(cmd.Flags())
 	o.limits.addTo(cmd.Flags())
 	cmd.Flags().BoolVarP(&o.terminal, "terminal", "t", false, "give the command a terminal of its own, as a shell or an editor needs with --url")
-	cmd.Flags().BoolVarP(&o.noStdin, "no-stdin", "n", false, "give the command an empty stdin and leave yours unread, as in a loop or in the background")
+	cmd.Flags().BoolVarP(&o.noStdin, "no-stdin", "n", false, "give the command an empty stdin and leave yours unread, as in a loop")
 	cmd.Flags().StringVarP(&o.cwd, "cwd", "C", "", "run in this `folder` of the device")
 	return cmd
 }
@@ -118,6 +118,9 @@ func (a *app) request(ctx context.Context, o *runOptions, session *client.Sessio
 		return wire.ProtocolPath(a.system, absolute)
 	}
 	program := words[0]
+	if program == "" {
+		return eip.CommandRequest{}, &exitError{status: statusNotFound, cause: errors.New("the command's name is empty")}
+	}
 	if err := a.daemon.Sandbox.CheckProgram(program); err != nil {
 		return eip.CommandRequest{}, &exitError{status: statusNotFound, cause: err}
 	}

@@ -29,9 +29,9 @@ func (s *Settings) MakePrivateDir() (dir string, err error) {
 		if s.grantOf(parent) != nil {
 			continue
 		}
-		if dir, err = os.MkdirTemp(parent, "a13n-envd-"); err == nil || len(s.Grants) == 0 {
-			break
+		if dir, err = os.MkdirTemp(parent, "a13n-envd-"); err == nil {
+			return dir, nil
 		}
 	}
-	return dir, err
+	return "", fmt.Errorf("no temporary folder can be written to; set TMPDIR to one outside the grants: %w", err)
 }

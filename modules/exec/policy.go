@@ -63,14 +63,20 @@ func (p *policy) choose(system platform.OS, inherited environment, command *eip.
 		}
 		l.Program = program{Path: path}
 	} else {
-		if name := wanted.Name; name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\\:\x00") {
+		// A foreground command's name is its user's own word, such as test:unit.
+		if name := wanted.Name; l.Words == nil && (name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\\:\x00")) {
 			return nil, eip.Invalid("request.command.executable_spec.name", eip.DetailInvalidValue,
 				`must be a plain file name, without / \ or :; to give a path, use the kind "path"`)
 		}
 		if p.restricted {
 			l.Program = program{Name: wanted.Name, Roots: pack(p.roots), Restricted: true}
 		} else {
-			l.Program = program{Name: system.ExecutableName(wanted.Name), Roots: pack(inherited.searchPath())}
+			roots := inherited.searchPath()
+			if roots == nil && l.Words != nil {
+				// With no PATH, execvp looks here.
+				roots = []string{"/bin", "/usr/bin"}
+			}
+			l.Program = program{Name: system.ExecutableName(wanted.Name), Roots: pack(roots)}
 		}
 	}
 	if l.Words == nil {

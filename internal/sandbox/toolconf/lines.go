@@ -25,7 +25,9 @@ var (
 	otherVariables = keys{
 		plain: "cc cxx cflags cxxflags cppflags ldflags pkg_config_path java_home goroot node_env rustflags rustup_toolchain rust_backtrace " +
 			"rustup_dist_server pyenv_version virtual_env conda_prefix uv_index_url uv_default_index uv_index uv_extra_index_url uv_python " +
-			"corepack_npm_registry git_author_name git_author_email git_committer_name git_committer_email email editor visual pager",
+			"corepack_npm_registry git_author_name git_author_email git_committer_name git_committer_email email editor visual pager " +
+			// Git sets these for its hooks. Without them, one would look at another index or repository.
+			"git_dir git_work_tree git_index_file",
 		authorities: "ssl_cert_file ssl_cert_dir nix_ssl_cert_file curl_ca_bundle requests_ca_bundle node_extra_ca_certs git_ssl_cainfo cargo_http_cainfo",
 	}
 )
