@@ -73,6 +73,7 @@ var (
 	ExtProcessStart   = define[StreamingStartParams, ProcessChangeResult]("ext.process_start", TerminalEvidence)
 	ExtProcessRead    = define[ProcessReadParams, ProcessReadResult]("ext.process_read", ActiveOnly)
 	ExtProcessWrite   = define[StreamWriteParams, StreamWriteResult]("ext.process_write", ActiveOnly)
+	ExtProcessHangUp  = define[HangUpParams, Empty]("ext.process_hang_up", ActiveOnly)
 	ExtProcessExit    = define[ProcessParams, ProcessExitResult]("ext.process_exit", ActiveOnly)
 	ExtTerminalStart  = define[TerminalStartParams, ProcessChangeResult]("ext.terminal_start", TerminalEvidence)
 	ExtTerminalResize = define[TerminalResizeParams, Empty]("ext.terminal_resize", ActiveOnly)

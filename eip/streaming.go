@@ -39,6 +39,13 @@ type ProcessReadParams struct {
 	WaitMS       uint64 `eip:"wait_ms,default"`
 }
 
+// HangUpParams name an output whose reader has gone. The daemon closes its end of that pipe, so that the
+// command's next write to it fails. What was in the pipe can still be read.
+type HangUpParams struct {
+	ProcessParams
+	Output ID `eip:"output"`
+}
+
 // ProcessReadResult is a page of each stream, and the status from just before they were read.
 type ProcessReadResult struct {
 	Status ProcessStatus `eip:"status"`

@@ -46,6 +46,8 @@ type JobControl interface {
 	ReleaseDescriptors()
 	// EmptyStdin puts the null device in the place of this process's stdin, and so of the command's.
 	EmptyStdin() error
+	// FailBackgroundReads makes a read of the terminal from the background fail with EIO, and not stop this process.
+	FailBackgroundReads()
 	// HasTerminal reports whether this process is in the terminal's foreground group.
 	HasTerminal() bool
 	// LeadsTerminal reports whether this process leads the terminal's foreground group.

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"a13n-envd/eip"
 	"a13n-envd/eip/client"
 )
@@ -18,6 +20,9 @@ import (
 // runJoined runs a command whose streams pass through the protocol: on another device, or on a terminal of its own.
 func (a *app) runJoined(ctx context.Context, o *runOptions, words []string) error {
 	signals := stopSignals(syscall.SIGQUIT)
+	if !o.terminal {
+		a.system.FailBackgroundReads()
+	}
 	// Until there is a command to pass them to, a signal ends the attempt.
 	connecting, connected := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer connected()
@@ -63,7 +68,7 @@ func joinStreams(ctx context.Context, process *client.Process) (eip.ProcessStatu
 	joined := make(chan error, 1)
 	go func() {
 		var err error
-		status, err = process.Join(ctx, client.Streams{Stdin: stdinReader{}, Stdout: os.Stdout, Stderr: os.Stderr})
+		status, err = process.Join(ctx, client.Streams{Stdin: stdinReader{}, Stdout: os.Stdout, Stderr: os.Stderr, PassBrokenPipe: true})
 		joined <- err
 	}()
 	select {
@@ -74,15 +79,20 @@ func joinStreams(ctx context.Context, process *client.Process) (eip.ProcessStatu
 	}
 }
 
-// stdinReader takes a stdin that is not open for reading, as under nohup, for an empty one.
+// stdinReader takes a stdin that is not open for reading, as under nohup, for an empty one. In the background
+// it waits for the terminal, since a run that was stopped for reading ahead could pass on no signal.
 type stdinReader struct{}
 
 func (stdinReader) Read(p []byte) (int, error) {
-	n, err := os.Stdin.Read(p)
-	if errors.Is(err, syscall.EBADF) {
-		err = io.EOF
+	for {
+		switch n, err := os.Stdin.Read(p); {
+		case errors.Is(err, syscall.EBADF):
+			return n, io.EOF
+		case !errors.Is(err, syscall.EIO) || !term.IsTerminal(int(os.Stdin.Fd())):
+			return n, err
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
-	return n, err
 }
 
 func (a *app) startCommand(ctx context.Context, o *runOptions, session *client.Session, request eip.CommandRequest) (*client.Process, func(), error) {

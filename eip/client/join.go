@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 
 	"a13n-envd/eip"
 	"a13n-envd/internal/buffers"
@@ -15,6 +16,9 @@ import (
 type Streams struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// PassBrokenPipe makes an output that fails with EPIPE fail for the command too, which then goes on or
+	// ends as it likes. That takes our daemon and no terminal. Elsewhere it is a failure like any other.
+	PassBrokenPipe bool
 }
 
 // Join copies the streams until the command ends, and returns its status. If a copy fails or ctx ends,
@@ -34,8 +38,11 @@ func (p *Process) Join(ctx context.Context, streams Streams) (eip.ProcessStatus,
 	pages, written := make(chan eip.ProcessReadResult), make(chan struct{})
 	go func() {
 		defer close(written)
+		output := &p.Started.Output
+		stdout := &sink{p, "stdout", output.Stdout.Reference, streams.Stdout, streams.PassBrokenPipe}
+		stderr := &sink{p, "stderr", output.Stderr.Reference, streams.Stderr, streams.PassBrokenPipe}
 		for page := range pages {
-			if err := cmp.Or(writePage("stdout", streams.Stdout, page.Stdout), writePage("stderr", streams.Stderr, page.Stderr)); err != nil {
+			if err := cmp.Or(stdout.write(joined, page.Stdout), stderr.write(joined, page.Stderr)); err != nil {
 				fail(err)
 				return
 			}
@@ -83,13 +90,30 @@ func (p *Process) follow(ctx context.Context, pages chan<- eip.ProcessReadResult
 	}
 }
 
-func writePage(name string, to io.Writer, page eip.OutputPage) error {
-	if to != nil && len(page.Data) > 0 {
-		if _, err := to.Write(page.Data); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+// sink is where one of a command's outputs goes.
+type sink struct {
+	process        *Process
+	name           string
+	reference      eip.ID
+	to             io.Writer
+	passBrokenPipe bool
+}
+
+func (s *sink) write(ctx context.Context, page eip.OutputPage) error {
+	defer buffers.Put(page.Data)
+	if s.to == nil || len(page.Data) == 0 {
+		return nil
+	}
+	_, err := s.to.Write(page.Data)
+	if s.passBrokenPipe && errors.Is(err, syscall.EPIPE) {
+		params := eip.HangUpParams{ProcessParams: eip.ProcessParams{Handle: s.process.Handle()}, Output: s.reference}
+		if _, refusal := Call(ctx, s.process.session, eip.ExtProcessHangUp, params); refusal == nil {
+			s.to, err = nil, nil
 		}
 	}
-	buffers.Put(page.Data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.name, err)
+	}
 	return nil
 }
 

@@ -95,7 +95,7 @@ var unrecorded = set(
 	// These attend to a command that has been recorded. Its input and output never are.
 	eip.ProcessInspect.Name, eip.ProcessWait.Name, eip.ProcessWriteStdin.Name, eip.ProcessCloseStdin.Name, eip.ProcessRelease.Name,
 	eip.ExtProcessExit.Name, eip.ExtTerminalResize.Name, eip.OutputRead.Name, eip.OutputRelease.Name,
-	eip.ExtProcessRead.Name, eip.ExtProcessWrite.Name,
+	eip.ExtProcessRead.Name, eip.ExtProcessWrite.Name, eip.ExtProcessHangUp.Name,
 	// These pass on the job control of run's own user.
 	eip.ExtForegroundStop.Name, eip.ExtForegroundSignal.Name,
 	// These carry the traffic of ports that have been recorded.

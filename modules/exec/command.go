@@ -3,7 +3,6 @@ package exec
 import (
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"time"
 
@@ -70,32 +69,33 @@ func (s *session) adopt(handle eip.ID, operation registry.Operation, started lau
 		ended: make(chan struct{}), users: 1,
 		status: eip.ProcessStatus{Phase: eip.PhaseRunning, StartedAt: time.Now(), Cleanup: eip.TreePending},
 	}
-	c.stdout, c.stderr = newStream(c, "stdout", allowed.output, operation), newStream(c, "stderr", allowed.output, operation)
+	c.stdout = newStream(c, "stdout", started.Stdout, allowed.output, operation)
+	c.stderr = newStream(c, "stderr", started.Stderr, allowed.output, operation)
 	s.engine.mu.Lock()
 	s.commands[c.handle], s.streams[c.stdout.reference], s.streams[c.stderr.reference] = c, c.stdout, c.stderr
 	s.engine.mu.Unlock()
-	finishOutputs := []func(){c.capture(c.stdout, started.Stdout), c.capture(c.stderr, started.Stderr)}
+	finishOutputs := []func(){c.capture(c.stdout), c.capture(c.stderr)}
 	go c.supervise(finishOutputs, allowed.wallTime)
 	return c
 }
 
 // capture fills a stream in the background. Once the tree is gone, finish takes the rest and waits.
-func (c *command) capture(st *stream, pipe *os.File) (finish func()) {
-	if pipe == nil {
+func (c *command) capture(st *stream) (finish func()) {
+	if st.pipe == nil {
 		st.publish(streamState{ended: true})
 		return func() {}
 	}
-	output, captured := c.session.OS.Output(pipe), make(chan struct{})
+	captured := make(chan struct{})
 	go func() {
 		defer close(captured)
-		st.capture(output, c.fail)
+		st.capture(c.fail)
 	}()
 	return func() {
 		st.stopPacing()
 		if c.onTerminal {
-			defer time.AfterFunc(terminalDrainTimeout, output.Finish).Stop()
+			defer time.AfterFunc(terminalDrainTimeout, st.pipe.Finish).Stop()
 		} else {
-			output.Finish()
+			st.pipe.Finish()
 		}
 		<-captured
 	}

@@ -32,6 +32,7 @@ func Module() registry.Module {
 			registry.Bind(eip.ExtProcessRead, (*session).readProcess, clearsLedger),
 			// Reads that wait for output may hold every ordinary slot, and only more input would end them.
 			registry.Bind(eip.ExtProcessWrite, (*session).writeProcess, cleanup),
+			registry.Bind(eip.ExtProcessHangUp, (*session).hangUp, inline, cleanup),
 			registry.Bind(eip.ExtProcessExit, (*session).describeExit, inline),
 			registry.Bind(eip.ExtTerminalStart, (*session).startTerminal),
 			registry.Bind(eip.ExtTerminalResize, (*session).resizeTerminal),

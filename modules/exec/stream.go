@@ -29,6 +29,8 @@ type stream struct {
 	name      string
 	reference eip.ID
 	unpin     func()
+	// pipe is nil unless the stream is captured.
+	pipe platform.Output
 	// spool is open only while the stream is being captured.
 	spool *os.File
 	// With a mode, recent holds what is unread or latest, and at most the stream's head is retained.
@@ -54,8 +56,11 @@ type streamState struct {
 	ended, lost        bool
 }
 
-func newStream(c *command, name string, mode eip.OutputMode, operation registry.Operation) *stream {
+func newStream(c *command, name string, pipe *os.File, mode eip.OutputMode, operation registry.Operation) *stream {
 	st := &stream{session: c.session, name: name, reference: c.session.NewID("output"), unpin: operation.Pin(), owner: c, mode: mode}
+	if pipe != nil {
+		st.pipe = c.session.OS.Output(pipe)
+	}
 	switch mode {
 	case eip.OutputPaced:
 		st.recent = buffers.NewPipe(transfer.PipeBytes)
@@ -98,8 +103,9 @@ func (st *stream) publish(state streamState) {
 	}
 }
 
-// capture drains a pipe to its end. It calls fail, once, if bytes have to be dropped.
-func (st *stream) capture(pipe platform.Output, fail func(error)) {
+// capture drains the pipe to its end. It calls fail, once, if bytes have to be dropped.
+func (st *stream) capture(fail func(error)) {
+	pipe := st.pipe
 	var state streamState
 	buffer := buffers.Get(quietReadSize)
 	for !state.ended {

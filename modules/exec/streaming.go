@@ -34,6 +34,26 @@ func (s *session) writeProcess(ctx context.Context, p *eip.StreamWriteParams) (e
 	return transfer.Put(ctx, c.stdin.buffered(), p)
 }
 
+func (s *session) hangUp(_ context.Context, p *eip.HangUpParams) (eip.Empty, error) {
+	c, err := s.use(p.Handle)
+	if err != nil {
+		return eip.Empty{}, err
+	}
+	defer c.done()
+	if c.onTerminal {
+		return eip.Empty{}, eip.Errorf(eip.Unsupported, "the command writes to a terminal, and not to a pipe")
+	}
+	for _, st := range []*stream{c.stdout, c.stderr} {
+		if st.reference == p.Output {
+			if st.pipe != nil {
+				st.pipe.Finish()
+			}
+			return eip.Empty{}, nil
+		}
+	}
+	return eip.Empty{}, eip.Invalid("output", eip.DetailInvalidValue, "must be the reference of the command's stdout or stderr")
+}
+
 func (s *session) readProcess(ctx context.Context, p *eip.ProcessReadParams) (result eip.ProcessReadResult, err error) {
 	c, err := s.use(p.Handle)
 	if err != nil {

@@ -78,6 +78,9 @@ func isOwnTerminal(fd uintptr) bool {
 	return err == nil
 }
 
+// FailBackgroundReads implements [platform.JobControl].
+func (*Launcher) FailBackgroundReads() { signal.Ignore(unix.SIGTTIN) }
+
 // HasTerminal implements [platform.JobControl].
 func (*Launcher) HasTerminal() bool { return hasTerminal(unix.Getpgrp()) }
 

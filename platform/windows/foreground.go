@@ -54,6 +54,9 @@ func (Launcher) ReleaseDescriptors() {
 	os.Stdout.Close()
 }
 
+// FailBackgroundReads implements [platform.JobControl].
+func (Launcher) FailBackgroundReads() {}
+
 // HasTerminal implements [platform.JobControl]. A console has no foreground group.
 func (Launcher) HasTerminal() bool { return false }
 

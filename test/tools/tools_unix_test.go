@@ -5,6 +5,7 @@ package tools
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -114,6 +115,40 @@ func TestASignalEndsARunThatWaitsForItsReader(t *testing.T) {
 		stuck.Stop()
 		unread.Close()
 	}
+}
+
+// inBash runs a script in which $R runs a command on the device.
+func (d *device) inBash(t *testing.T, script string) *exec.Cmd {
+	rig.NeedProgram(t, "bash")
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
+	t.Cleanup(cancel)
+	tool, cmd := d.tool("run", "--"), exec.CommandContext(ctx, "bash", "--norc", "-c", script)
+	cmd.Dir, cmd.Env = d.here, append(tool.Env, "R="+strings.Join(tool.Command, " "))
+	return cmd
+}
+
+func TestAClosedReaderBreaksOnlyThePipeOfARemoteCommand(t *testing.T) {
+	output, err := newDevice(t).inBash(t, `$R yes | head -n1; echo ${PIPESTATUS[0]}
+		$R sh -c 'yes; echo went on >&2; exit 7' | head -n1 >/dev/null; echo ${PIPESTATUS[0]}
+		{ $R sh -c 'yes >&2; echo went on' 2>&1 >&3 | head -n1 >/dev/null; } 3>&1`).CombinedOutput()
+	assert.NilError(t, err)
+	assert.Equal(t, string(output), "y\n141\nwent on\n7\nwent on\n")
+}
+
+func TestARemoteRunInTheBackgroundIsNotStoppedByItsTerminal(t *testing.T) {
+	cmd := newDevice(t).inBash(t, `set -m; $R sleep 0.3 & wait $!; echo $? >status
+		$R sh -c 'echo; exec cat' >ready & until [ -s ready ]; do sleep 0.01; done; kill $!; wait $!; echo $? >>status
+		rm ready; $R sh -c 'echo; head -n1' >ready & until [ -s ready ]; do sleep 0.01; done; fg; cat ready >>status`)
+	terminal, err := pty.Start(cmd)
+	assert.NilError(t, err)
+	defer terminal.Close()
+	go io.Copy(io.Discard, terminal) //nolint:errcheck // it ends with the terminal
+	_, err = io.WriteString(terminal, "typed\n")
+	assert.NilError(t, err)
+	assert.NilError(t, cmd.Wait())
+	status, err := os.ReadFile(cmd.Dir + "/status")
+	assert.NilError(t, err)
+	assert.Equal(t, string(status), "0\n143\n\ntyped\n")
 }
 
 func TestRunOnATerminalFollowsItsSizeAndRestoresIt(t *testing.T) {
