@@ -68,6 +68,13 @@ func project(t *testing.T, smallFiles int) string {
 	return dir.Path()
 }
 
+// reopen lets an ordinary account remove read-only folders.
+func reopen(t *testing.T, folders ...string) {
+	for _, folder := range folders {
+		assert.Check(t, os.Chmod(folder, 0o755))
+	}
+}
+
 // bothWays runs a test as an upload and as a download. Cp copies into a folder, and checks nothing.
 func bothWays(t *testing.T, d *device, test func(cp func(source string, flags ...string) *icmd.Result, destination string)) {
 	for _, side := range []struct{ from, to string }{{"", ":"}, {":", ""}} {
@@ -154,8 +161,7 @@ func TestCpFollowsAFolderThatIsNoLongerReadOnly(t *testing.T) {
 			}
 		}
 		chmod(0o555, "closed", "closed/a", "closed/a/b", "closed/a/empty")
-		defer chmod(0o755, "closed")
-		defer os.Chmod(copied+"/closed", 0o755)
+		defer reopen(t, source.Join("closed"), copied+"/closed")
 		cp(source.Path()).Assert(t, icmd.Success)
 
 		chmod(0o755, "closed/a", "closed/a/b", "closed/a/empty")
@@ -228,8 +234,7 @@ func TestCpFinishesManyFoldersAndFindsALateChange(t *testing.T) {
 	bothWays(t, d, func(cp func(string, ...string) *icmd.Result, copied string) {
 		source := project(t, 600)
 		assert.NilError(t, os.Chmod(source+"/src", 0o555))
-		defer os.Chmod(source+"/src", 0o755)
-		defer os.Chmod(copied+"/src", 0o755)
+		defer reopen(t, source+"/src", copied+"/src")
 		cp(source).Assert(t, icmd.Success)
 		assert.DeepEqual(t, snapshot(t, copied), snapshot(t, source))
 
