@@ -110,7 +110,7 @@ func TestABatchStaysInsideItsTree(t *testing.T) {
 	})
 }
 
-func TestABatchKeepsHardLinksAndObeysTheLimitOnFiles(t *testing.T) {
+func TestABatchLeavesOtherHardLinksAloneAndObeysTheLimitOnFiles(t *testing.T) {
 	rig.Each(t, func(t *testing.T, mode rig.Mode) {
 		d := mode.Start(t, rig.Limits(rig.Config{"max_file_bytes": 5}))
 		s := d.Session(t)
@@ -120,6 +120,6 @@ func TestABatchKeepsHardLinksAndObeysTheLimitOnFiles(t *testing.T) {
 		assert.NilError(t, err)
 		assert.Assert(t, len(written.Failures) == 1 && strings.Contains(written.Failures[0].Message, "max_file_bytes"), written.Failures)
 		assert.Assert(t, fs.Equal(d.Dir, fs.Expected(t, fs.MatchAnyFileMode, fs.WithFile("first", "first", fs.MatchAnyFileMode),
-			fs.WithFile("other", "first", fs.MatchAnyFileMode), fs.WithFile("last", "last", fs.MatchAnyFileMode))))
+			fs.WithFile("other", "old", fs.MatchAnyFileMode), fs.WithFile("last", "last", fs.MatchAnyFileMode))))
 	})
 }

@@ -169,9 +169,8 @@ func TestTwinsAreNotCopiedOverEachOther(t *testing.T) {
 
 func TestATwinIsNotBlamedForAnEntryThatFailed(t *testing.T) {
 	to := fs.NewDir(t, "to", fs.WithFile("makefile", "mine"))
-	if _, err := os.Stat(to.Join("Makefile")); err == nil {
-		t.Skip("this file system treats twins as one name")
-	}
+	_, err := os.Stat(to.Join("Makefile"))
+	rig.Need(t, "case-sensitive-names", err != nil)
 	broken := eip.TreeEntry{Path: "Makefile", Kind: eip.KindFile, Size: 1 << 30}
 	assert.DeepEqual(t, copyFrom(t, listing(broken, file("makefile")), here(t, to.Path()), Exclusion{}), []string{":/there/Makefile"})
 	assertHolds(t, to.Path(), fs.WithFile("makefile", theirs, fs.MatchAnyFileMode))
