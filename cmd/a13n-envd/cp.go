@@ -69,11 +69,14 @@ verified by SHA-256. Nothing is deleted. What could not be copied is named, and 
 				progress.Exclude = treecopy.Exclusion{Globs: flags.exclude, Filter: filter}
 				return progress.finish(copyTrees(ctx, &progress.Copier, trees, targets))
 			})
-			if err != nil && ctx.Err() != nil {
-				a.say("interrupted; each file is either copied whole or as it was")
-				return diedOf((<-signals).(syscall.Signal))
+			if len(signals) == 0 && ctx.Err() == nil {
+				return err
 			}
-			return err
+			if err != nil {
+				a.say("interrupted; each file is either copied whole or as it was")
+			}
+			// Even after a whole copy, since only this ends a shell's loop.
+			return diedOf((<-signals).(syscall.Signal))
 		},
 	}
 	r.addToolFlags(cmd)
