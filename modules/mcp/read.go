@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -20,8 +18,6 @@ const (
 	// defaultLines is about what fills a result, and maxLines the most that one of very short lines holds.
 	defaultLines, maxLines = 500, 2000
 	maxLineLength          = 2000
-	// maxImageBytes is the 5 MB that models take, once it is in base64.
-	maxImageBytes = 3_750_000
 )
 
 type readArguments struct {
@@ -82,29 +78,4 @@ func numbered(page *eip.FileReadTextResult) string {
 		fmt.Fprintf(&text, "[The file goes on: read it with offset %d.]\n", number+1)
 	}
 	return text.String()
-}
-
-// readImage is for a file that is not text. It goes by the content, since a model's API refuses a mislabelled image.
-func (s *server) readImage(ctx context.Context, path eip.Path) (sdk.Content, error) {
-	file, err := s.Session.OpenFile(ctx, eip.OpenReaderParams{Path: path})
-	if err != nil {
-		return nil, s.readFailure(err, path)
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxImageBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	switch kind := http.DetectContentType(content); {
-	case strings.HasPrefix(kind, "text/plain; charset=utf-16"):
-		return nil, fmt.Errorf("%s is UTF-16, and read_file takes UTF-8; convert it with a command such as iconv -f UTF-16", s.shown(path))
-	case strings.HasPrefix(kind, "text/"):
-		return nil, fmt.Errorf("%s has bytes that are not UTF-8 text; grep can search it, and a command such as iconv -f LATIN1 can show it", s.shown(path))
-	case !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind):
-		return nil, fmt.Errorf("%s is binary (%s), and no image that can be shown; look at it with a command", s.shown(path), kind)
-	case len(content) > maxImageBytes:
-		return nil, fmt.Errorf("%s is an image of over %d bytes, which models refuse; make a smaller copy with a command", s.shown(path), maxImageBytes)
-	default:
-		return &sdk.ImageContent{Data: content, MIMEType: kind}, nil
-	}
 }

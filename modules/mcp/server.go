@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -42,6 +43,8 @@ type server struct {
 	spent atomic.Pointer[command]
 	// lacksBash is set once the device has refused to start bash.
 	lacksBash atomic.Bool
+	// decoding is held while an image is checked, since a small file can hold hundreds of megabytes of pixels.
+	decoding sync.Mutex
 }
 
 // Serve answers one client until its input or ctx ends. The caller then closes the session, which ends

@@ -61,8 +61,8 @@ var homes = map[string]string{
 var optional = map[string]string{
 	"audit":    "modules/audit platform/control",
 	"egress":   "modules/egress platform/linux/capture golang.org/x/net/dns",
-	"computer": "modules/computer platform/desktop platform/linux/x11 platform/darwin/quartz platform/windows/win32 image",
-	"mcp":      "modules/mcp github.com/modelcontextprotocol",
+	"computer": "modules/computer platform/desktop platform/linux/x11 platform/darwin/quartz platform/windows/win32",
+	"mcp":      "modules/mcp github.com/modelcontextprotocol golang.org/x/image",
 	"metrics":  "modules/metrics platform/sensor platform/linux/metrics platform/darwin/metrics platform/windows/metrics google.golang.org/protobuf",
 }
 

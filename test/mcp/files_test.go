@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"image"
+	"image/gif"
+	"image/jpeg"
 	"image/png"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -91,6 +94,32 @@ func TestWhatIsNotTextIsAnImageOrSaysWhatItIs(t *testing.T) {
 	} {
 		a.refused("read_file", arguments{"path": a.put("file", content)}, want)
 	}
+}
+
+func TestAnImageThatAModelWouldRefuseIsNotSent(t *testing.T) {
+	a := unconfined(t)
+	for kind, encode := range map[string]func(io.Writer, image.Image) error{
+		"image/png":  png.Encode,
+		"image/jpeg": func(w io.Writer, m image.Image) error { return jpeg.Encode(w, m, nil) },
+		"image/gif":  func(w io.Writer, m image.Image) error { return gif.Encode(w, m, nil) },
+	} {
+		picture := func(width, height int) string {
+			var file strings.Builder
+			assert.NilError(t, encode(&file, &image.Gray{Pix: rig.Pattern(width * height), Stride: width, Rect: image.Rect(0, 0, width, height)}))
+			return file.String()
+		}
+		tallest := picture(2, 8000)
+		result, err := a.try(t.Context(), "read_file", arguments{"path": a.put("picture", tallest)})
+		assert.NilError(t, err)
+		assert.DeepEqual(t, result.Content, []sdk.Content{&sdk.ImageContent{Data: []byte(tallest), MIMEType: kind}})
+		for content, want := range map[string]string{
+			picture(2, 8001): "is 2 by 8001 pixels", picture(8001, 2): "is 8001 by 2 pixels",
+			tallest[:len(tallest)*3/4]: "cannot be decoded", tallest[:20]: "cannot be decoded",
+		} {
+			a.refused("read_file", arguments{"path": a.put("picture", content)}, want)
+		}
+	}
+	a.refused("read_file", arguments{"path": a.put("picture", "RIFF\xff\x00\x00\x00WEBPVP8L")}, "cannot be decoded")
 }
 
 func TestSearchesRespectIgnoreFilesAndSayWhenTheyStopShort(t *testing.T) {
