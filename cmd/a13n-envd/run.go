@@ -82,7 +82,7 @@ func (a *app) run(ctx context.Context, o *runOptions, words []string) error {
 		}
 	}
 	defer a.watchRefusals()()
-	defer a.reportGitChanges()
+	defer a.reportNewPrograms()
 	if o.cwd != "" && !o.isRemote() {
 		startSessionIn(o.settings, o.cwd)
 	}

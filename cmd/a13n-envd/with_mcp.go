@@ -53,7 +53,7 @@ func (a *app) serveMCP(ctx context.Context, o *mcpOptions) error {
 	} else if err := a.setMCPDefaults(o); err != nil {
 		return err
 	}
-	defer a.reportGitChanges()
+	defer a.reportNewPrograms()
 	err := a.inSession(ctx, &o.deviceFlags, params, func(device *client.Device, session *client.Session) error {
 		a.say("serving MCP in %s. %s", printable(string(session.Descriptor.WorkingDirectory)), printable(mcp.Summary(session.Descriptor.Boundary)))
 		options := mcp.Options{Device: device, Session: session, Version: version, Remote: o.isRemote()}

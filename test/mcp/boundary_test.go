@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -154,6 +155,18 @@ func TestNoToolMakesAFileThatIsObeyedOutside(t *testing.T) {
 	rig.Eventually(t, "the pointer is set aside while the server runs", func() bool { return a.content(".git/commondir") == "" })
 	aside, _ := filepath.Glob(filepath.Join(a.dir, ".git/commondir.aside-*"))
 	assert.Equal(t, len(aside), 1)
+}
+
+func TestSettingsThatACommandHasMadeAreNamedAtExit(t *testing.T) {
+	needSandbox(t)
+	a := prepare(t)
+	a.put(".codex/config.toml", "")
+	a.connect(a.command())
+	a.run("mkdir .claude; echo {} > .mcp.json; ln -s later opencode.json")
+	assert.NilError(t, a.Close())
+	for name, named := range map[string]bool{".claude": true, ".mcp.json": true, "opencode.json": true, ".codex": false, ".gemini": false} {
+		assert.Check(t, cmp.Equal(strings.Contains(a.stderr.String(), filepath.Join(a.dir, name)+" is new"), named), "%s in %s", name, a.stderr)
+	}
 }
 
 func TestOnlyTheFlagLiftsTheSandbox(t *testing.T) {
