@@ -93,6 +93,22 @@ func TestExecHandsOverWhatWasKeptOfAnOverflow(t *testing.T) {
 	assert.Assert(t, !finished.Succeeded())
 }
 
+func TestAClosedDeviceKeepsNoSessionAlive(t *testing.T) {
+	t.Parallel()
+	d := rig.HTTP().Prepare(t, rig.Config{"idle_timeout_ms": 3000, "disconnect_grace_ms": 2999}, rig.Limits(rig.Config{"max_sessions": 1}))
+	d.ListenHTTP(t, "A13N_ENVD_HTTP_PLAINTEXT_SCOPE=loopback")
+	endpoint := client.Endpoint{URL: rig.Background(t, d.Cmd).URL(t), Credential: rig.Credential}
+	// The second session has to wait for the first to expire.
+	for range 2 {
+		device, err := client.Dial(t.Context(), endpoint)
+		assert.NilError(t, err)
+		device.BusyTimeout = rig.Timeout
+		_, err = device.Open(t.Context(), "")
+		assert.NilError(t, err)
+		assert.NilError(t, device.Close())
+	}
+}
+
 func TestCallsEndWhenTheDaemonDies(t *testing.T) {
 	rig.Each(t, func(t *testing.T, mode rig.Mode) {
 		d := mode.Start(t)

@@ -67,7 +67,10 @@ type Device struct {
 
 	carrier     carrier
 	beforeClose func() error
-	lastID      atomic.Uint64
+	// lifetime ends at Close.
+	lifetime context.Context
+	end      context.CancelFunc
+	lastID   atomic.Uint64
 	// operationPrefix keeps this connection's operation ids apart from another's in the same session.
 	operationPrefix string
 	// unreachable is set from when a call gives up reconnecting until one is answered, so that others do not wait too.
@@ -86,13 +89,14 @@ func WithName(ctx context.Context, name string) context.Context {
 // initialize takes over the carrier, and closes it if it fails.
 func initialize(ctx context.Context, c carrier) (*Device, error) {
 	d := &Device{carrier: c, operationPrefix: "op-" + rand.Text()[:12] + "-"}
+	d.lifetime, d.end = context.WithCancel(context.Background())
 	name, _ := ctx.Value(nameKey{}).(string)
 	greeting, err := Call(ctx, d, eip.Initialize, eip.InitializeParams{
 		SupportedVersions: []string{eip.Version},
 		Client:            eip.ClientInfo{Name: cmp.Or(name, "a13n-envd-go"), Version: eip.Release},
 	})
 	if err != nil {
-		return nil, errors.Join(err, c.Close())
+		return nil, errors.Join(err, d.Close())
 	}
 	d.Descriptor = greeting.Descriptor
 	return d, nil
@@ -100,6 +104,7 @@ func initialize(ctx context.Context, c carrier) (*Device, error) {
 
 // Close ends the connection. A daemon that was started for it exits, and Close reports how.
 func (d *Device) Close() error {
+	d.end()
 	var err error
 	if d.beforeClose != nil {
 		err = d.beforeClose()

@@ -41,7 +41,8 @@ type Endpoint struct {
 	PrivateLink bool
 }
 
-// Dial initializes a device over HTTP. Its sessions belong to no connection, and outlive [Device.Close].
+// Dial initializes a device over HTTP. Its sessions belong to no connection, and outlive [Device.Close]
+// until they expire.
 func Dial(ctx context.Context, endpoint Endpoint) (*Device, error) {
 	origin, err := url.Parse(strings.TrimSuffix(endpoint.URL, "/"))
 	switch {

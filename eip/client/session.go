@@ -11,13 +11,13 @@ import (
 	"a13n-envd/eip"
 )
 
-// Session is a scope of processes, output and transfers. It is kept alive until it is closed.
+// Session is a scope of processes, output and transfers. It is kept alive until it or its device is closed.
 type Session struct {
 	// Descriptor is what the session said of itself when it was opened or attached.
 	Descriptor eip.SessionDescriptor
 
 	device *Device
-	// lifetime bounds what goes on in the background, and ends at Close.
+	// lifetime bounds what goes on in the background, and ends at Close or with the device's.
 	lifetime context.Context
 	end      context.CancelFunc
 }
@@ -53,7 +53,7 @@ func (d *Device) Address(id eip.ID) Target {
 
 func (d *Device) ready(ctx context.Context, descriptor eip.SessionDescriptor) (*Session, error) {
 	s := &Session{Descriptor: descriptor, device: d}
-	s.lifetime, s.end = context.WithCancel(context.Background())
+	s.lifetime, s.end = context.WithCancel(d.lifetime)
 	if _, err := Call(ctx, s, eip.EnvironmentReadiness, eip.ContextParams{}); err != nil {
 		s.end()
 		return nil, err
