@@ -3,9 +3,10 @@
 WINE_DIR ?= .cache/wine
 WINE_TESTS ?= ./...
 WINE_NEEDS ?= wine
-# The first two make so many file calls that they take minutes under Wine. In the third, Wine keeps open the
-# socket of a program that was killed in the middle of a send.
-WINE_SKIP ?= TestListPagesThroughAHugeFolder|TestAgreesWithANaiveWalk|TestACutDownloadNeverPassesForComplete/(http|websocket)
+# These make so many file calls that they take minutes under Wine.
+WINE_SKIP := TestListPagesThroughAHugeFolder|TestAgreesWithANaiveWalk
+# These wait for a killed daemon's socket to close. Wine's server sometimes keeps it open for good.
+WINE_SKIP := $(WINE_SKIP)|(TestACutDownloadNever|TestOutputThatIsCutOff|TestCallsEndWhenTheDaemonDies)/(http|websocket)
 WINE_BIN := $(abspath .cache/windows)
 
 .PHONY: wine
