@@ -16,7 +16,7 @@ wine: export GOARCH := amd64
 wine: $(WINE_DIR)/wine
 	go build -o $(WINE_BIN)/ ./cmd/a13n-envd ./test/probe
 	ENVD_TEST_BIN='Z:$(subst /,\,$(WINE_BIN))' ENVD_TEST_NEEDS=$(WINE_NEEDS) go test -count=1 -skip '$(WINE_SKIP)' \
-		-timeout 5m -exec '$(abspath scripts/without-pipes.sh $<)' $(WINE_TESTS)
+		-timeout 5m -exec '$(abspath scripts/test-under-wine.sh $<)' $(WINE_TESTS)
 
 $(WINE_DIR)/wine:
 	scripts/install-wine.sh $(WINE_DIR)
