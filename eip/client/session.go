@@ -17,7 +17,7 @@ type Session struct {
 	Descriptor eip.SessionDescriptor
 
 	device *Device
-	// lifetime bounds what goes on in the background, and ends at Close or with the device's.
+	// lifetime bounds what goes on in the background, and ends at Close.
 	lifetime context.Context
 	end      context.CancelFunc
 }
@@ -53,7 +53,7 @@ func (d *Device) Address(id eip.ID) Target {
 
 func (d *Device) ready(ctx context.Context, descriptor eip.SessionDescriptor) (*Session, error) {
 	s := &Session{Descriptor: descriptor, device: d}
-	s.lifetime, s.end = context.WithCancel(d.lifetime)
+	s.lifetime, s.end = context.WithCancel(context.Background())
 	if _, err := Call(ctx, s, eip.EnvironmentReadiness, eip.ContextParams{}); err != nil {
 		s.end()
 		return nil, err
@@ -70,9 +70,11 @@ func (s *Session) keepAlive() {
 		select {
 		case <-s.lifetime.Done():
 			return
+		case <-s.device.lifetime.Done():
+			return
 		case <-ticker.C:
 		}
-		_, err := Call(s.lifetime, s, eip.SessionKeepalive, eip.Empty{})
+		_, err := Call(s.device.lifetime, s, eip.SessionKeepalive, eip.Empty{})
 		if _, stateful := s.device.carrier.(*mux); errors.Is(err, eip.NotInitialized) || stateful && errors.Is(err, ErrClosed) {
 			return
 		}

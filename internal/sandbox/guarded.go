@@ -43,25 +43,6 @@ func (p *plan) guard(path string, mayBeFolder bool, why string) {
 	}
 }
 
-// guardClientSettings leaves a missing one missing: an empty stand-in would break a clone or a template that brings it.
-func (p *plan) guardClientSettings() {
-	for _, path := range p.ClientSettings {
-		p.guard(path, true, "decides what an agent or editor runs")
-		if !platform.Exists(path) {
-			p.absentClientSettings = append(p.absentClientSettings, path)
-		}
-	}
-}
-
-// NewClientSettings lists those that have appeared since the last session opened.
-func (s *Settings) NewClientSettings() []string {
-	p := s.lastPlan.Load()
-	if p == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(p.absentClientSettings), func(path string) bool { return !platform.Exists(path) })
-}
-
 // makeEmpty makes a missing file or folder, since only what exists can be made read-only. It is for those
 // that mean the same empty as missing.
 func (p *plan) makeEmpty(path string, folder bool) {
