@@ -21,12 +21,6 @@ import (
 
 const unconfinedOffer = "to give the agent all your files and network instead, add --unconfined"
 
-// clientSettings names what agents and editors read in a project to learn which servers and hooks to start.
-// A model that could change one could choose its own boundary for the next start.
-func clientSettings() []string {
-	return []string{".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".opencode", ".vscode", "opencode.json", "opencode.jsonc"}
-}
-
 // setMCPDefaults puts the defaults of mcp below the user's configuration and flags.
 func (a *app) setMCPDefaults(o *mcpOptions) error {
 	// The grant keeps the path as it was written, since a model may be told that one.
@@ -102,24 +96,22 @@ func (a *app) completeSandbox(dir, written string) error {
 	return nil
 }
 
-// protectClientSettings makes them read-only in each writable grant, unless the user has granted or hidden them.
+// protectClientSettings makes them read-only, unless the user has granted or hidden them. A missing one
+// gets no empty stand-in, since that would break a clone or a template that brings it.
 func protectClientSettings(box *sandbox.Settings) {
-	for _, grant := range slices.Clone(box.Grants) {
-		for _, name := range clientSettings() {
-			path := filepath.Join(grant.Path, name)
-			if !grant.Writable || grant.File {
-				continue
-			}
+	for _, path := range box.ClientSettingPaths() {
+		info, err := os.Lstat(path)
+		switch {
+		case err != nil || !info.IsDir() && !info.Mode().IsRegular():
 			// A link gets no grant, or a cloned repository could have its target shown.
-			if info, err := os.Lstat(path); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-				box.ClientSettings = append(box.ClientSettings, path)
-				continue
-			}
-			hidden := slices.ContainsFunc(box.Hide, func(hide string) bool { return sameFile(hide, path) })
-			if !hidden && !hasGrant(box.Grants, path) {
-				box.Grants = append(box.Grants, sandbox.Grant{Path: path})
-			}
+			box.ClientSettings = append(box.ClientSettings, path)
+		case hasGrant(box.Grants, path) || slices.ContainsFunc(box.Hide, func(hide string) bool { return sameFile(hide, path) }):
+			continue
+		default:
+			box.Grants = append(box.Grants, sandbox.Grant{Path: path})
 		}
+		// These may be links to files elsewhere in the project.
+		box.ClientSettings = append(box.ClientSettings, sandbox.SettingFilesIn(path)...)
 	}
 }
 

@@ -7,6 +7,6 @@ func (a *app) reportNewPrograms() {
 		a.say("warning: %s is new or changed, and git may run it outside the sandbox", printable(change))
 	}
 	for _, path := range a.daemon.Sandbox.NewClientSettings() {
-		a.say("warning: %s is new, and an agent or editor may start programs from it outside the sandbox", printable(path))
+		a.say("warning: %s is new or changed, and an agent or editor may start programs from it outside the sandbox", printable(path))
 	}
 }

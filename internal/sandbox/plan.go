@@ -38,8 +38,8 @@ type plan struct {
 	entries []Entry
 	// reserved are the paths that would be guarded if they existed.
 	reserved []string
-	// absentClientSettings are those that a command could make.
-	absentClientSettings []string
+	// clientSums is what the settings of agents and editors hold, by their paths.
+	clientSums map[string]string
 	// copiesSystemGit is set if Git is to read [systemGitCopy].
 	copiesSystemGit bool
 	// programs is what the repositories in writable grants would run. See [gitrepo.Controls.Programs].
@@ -61,7 +61,10 @@ func (s *Settings) plan(hidden []string) *plan {
 	if s.Restricted {
 		p.reachGrants()
 		p.guardRepositories()
-		p.guardClientSettings()
+		p.clientSums = s.clientSettingSums()
+		for _, path := range s.ClientSettings {
+			p.guard(path, true, "decides what an agent or editor runs")
+		}
 		if s.Developer {
 			p.showToolchains()
 			p.showPrograms()

@@ -48,7 +48,7 @@ type Settings struct {
 
 	// Foreground is no setting. Run sets it for its own daemon, whose one command takes its place.
 	Foreground bool
-	// ClientSettings is no setting either. The MCP server lists the paths from which its clients start programs.
+	// ClientSettings is no setting either. The MCP server lists the paths to guard, from which its clients start programs.
 	ClientSettings []string
 
 	config *config.Config

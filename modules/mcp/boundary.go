@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"a13n-envd/eip"
 	"a13n-envd/internal/config"
@@ -114,12 +116,30 @@ func (s *server) scratchNote(path eip.Path) string {
 
 const readOnlyText = "read-only file system"
 
+var staleInGit = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:unable to (?:unlink(?: old)?|create file|create symlink)|cannot create directory at) '?([^'\n]{1,200})'?: (?:Read-only file system|(?:Device or r|R)esource busy)`)
+})
+
+// readOnlyAround returns the read-only grant that holds a path of the working directory, or else that path.
+func (s *server) readOnlyAround(written string) string {
+	if grant := s.grantOf(s.Session.Resolve(written)); grant.Access == eip.ReadOnly {
+		return string(grant.Path)
+	}
+	return written
+}
+
 // commandAdvice names the boundary's part in what went wrong with a command. What the kernel refuses is
 // reported to the command alone, so its output is the only evidence.
 func (s *server) commandAdvice(output string, status eip.ProcessStatus) (advice []string) {
 	if flags := s.Remedies(); flags != nil {
 		const most = 5
 		advice = append(advice, "Some network access was refused. "+s.toAllow(strings.Join(flags[:min(len(flags), most)], " ")))
+	}
+	// Git exits with 0 from a checkout that has left such a file as it was.
+	if match := staleInGit().FindStringSubmatch(output); match != nil && s.sandboxed() {
+		return append(advice, "The sandbox kept Git from updating "+match[1]+", and maybe more, so look at git status. "+
+			"A commit of such a file would undo the change that Git could not make; ask the user to restore it. "+
+			s.toAllow("--write "+config.ShellWord(s.readOnlyAround(match[1]))))
 	}
 	if status.ExitCode == nil || *status.ExitCode == 0 {
 		return advice

@@ -68,7 +68,7 @@ func (s *server) checkImage(content []byte) error {
 		_, _, err = image.Decode(bytes.NewReader(content))
 	}
 	if err != nil {
-		return fmt.Errorf("is an image that cannot be decoded (%w); if it is whole, convert it to PNG with a command", err)
+		return fmt.Errorf("is an image that cannot be decoded (%w); it may be damaged, animated or of a rare kind, so try converting it to PNG with a command", err)
 	}
 	return nil
 }

@@ -62,3 +62,24 @@ func TestARefusedChangeToGitsConfigurationNamesTheFlags(t *testing.T) {
 	assert.Check(t, cmp.Contains(a.connect(a.command()).run(change), "would add "+flags+" to"))
 	assert.Equal(t, a.connect(a.command(strings.Fields(flags)...)).run(change), "[Exit code 0]")
 }
+
+func TestAModelIsToldOfAFileThatGitCouldNotUpdate(t *testing.T) {
+	needSandbox(t)
+	rig.NeedProgram(t, "git")
+	for change, grant := range map[string]string{
+		"echo 2 > .vscode/settings.json": ".vscode", "echo 2 > .mcp.json": ".mcp.json", "git rm -q .mcp.json": ".mcp.json",
+		"echo 2 > .vscode/new.json": ".vscode",
+	} {
+		t.Run(change, func(t *testing.T) {
+			a := prepare(t)
+			a.put(".vscode/settings.json", "1")
+			a.put(".mcp.json", "1")
+			const commit = "git add -A; git -c user.name=test -c user.email=test@example.com commit -qm work"
+			setUp := exec.Command("sh", "-ec", "git init -q -b main; "+commit+"; git checkout -qb other; "+change+"; "+commit+"; git checkout -q main")
+			setUp.Dir, setUp.Env = a.dir, a.command().Env
+			assert.NilError(t, setUp.Run())
+			const checkout = "LC_ALL=C git checkout -q other && git status --short"
+			assert.Check(t, cmp.Regexp(`(?s)kept Git from updating.*would add --write \S*/`+grant+" to", a.connect(a.command()).run(checkout)))
+		})
+	}
+}

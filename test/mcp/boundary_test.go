@@ -4,8 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
-	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -157,15 +157,46 @@ func TestNoToolMakesAFileThatIsObeyedOutside(t *testing.T) {
 	assert.Equal(t, len(aside), 1)
 }
 
-func TestSettingsThatACommandHasMadeAreNamedAtExit(t *testing.T) {
+func TestSettingsThatAreLinksCannotBeChangedThroughTheirTargets(t *testing.T) {
 	needSandbox(t)
 	a := prepare(t)
-	a.put(".codex/config.toml", "")
+	a.put("shared.json", "kept")
+	a.put("AGENTS.md", "")
+	a.put(".claude/notes", "")
+	assert.NilError(t, os.Symlink("../shared.json", filepath.Join(a.dir, ".claude/settings.json")))
+	assert.NilError(t, os.Symlink("../AGENTS.md", filepath.Join(a.dir, ".claude/CLAUDE.md")))
 	a.connect(a.command())
-	a.run("mkdir .claude; echo {} > .mcp.json; ln -s later opencode.json")
-	assert.NilError(t, a.Close())
-	for name, named := range map[string]bool{".claude": true, ".mcp.json": true, "opencode.json": true, ".codex": false, ".gemini": false} {
-		assert.Check(t, cmp.Equal(strings.Contains(a.stderr.String(), filepath.Join(a.dir, name)+" is new"), named), "%s in %s", name, a.stderr)
+	a.refused("write_file", arguments{"path": "shared.json", "content": "lost"}, "programs outside obey")
+	a.run("echo lost > .claude/settings.json; echo lost > shared.json; echo changed > AGENTS.md")
+	assert.Equal(t, a.content("shared.json"), "kept")
+	assert.Equal(t, a.content("AGENTS.md"), "changed\n")
+}
+
+func TestSettingsThatAreNewOrChangedAreNamedAtExit(t *testing.T) {
+	needSandbox(t)
+	for _, tool := range []string{"mcp", "run"} {
+		t.Run(tool, func(t *testing.T) {
+			a := prepare(t)
+			a.put(".codex/config.toml", "")
+			a.put(".cursor/rules/style.md", "")
+			a.put(".vscode/tasks.json", "old")
+			assert.NilError(t, os.Symlink("later", filepath.Join(a.dir, "opencode.json")))
+			const script = "mkdir .claude; echo {} > .mcp.json; echo {} > later; printf new > .vscode/tasks.json; echo x > .cursor/rules/style.md"
+			cmd := a.command("--write", ".", "--write", ".vscode", "--write", ".cursor")
+			if tool == "mcp" {
+				a.connect(cmd).run(script)
+				assert.NilError(t, a.Close())
+			} else {
+				cmd.Args[1], cmd.Stderr = tool, a.stderr
+				cmd.Args = append(cmd.Args, "sh", "-c", script)
+				assert.NilError(t, cmd.Run())
+			}
+			var named []string
+			for _, match := range regexp.MustCompile(`([^/]+) is new or changed`).FindAllStringSubmatch(a.stderr.String(), -1) {
+				named = append(named, match[1])
+			}
+			assert.DeepEqual(t, named, []string{".claude", ".mcp.json", ".vscode", "opencode.json"})
+		})
 	}
 }
 
