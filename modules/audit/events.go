@@ -69,10 +69,23 @@ func (a *auditor) requestStarting(e events.RequestStarting) error {
 	case *eip.EgressUpdateParams:
 		a.inSession(e.Session, func(s *session) { s.secrets = s.secrets.with(p.SetSecrets) })
 	}
-	if a.required && isWork(e.Method) {
-		return refusal(a.trail.Trouble())
+	if !a.required || !isWork(e.Method) {
+		return nil
 	}
-	return nil
+	trouble := a.trail.Trouble()
+	if trouble != nil {
+		a.refused.Add(1)
+	} else {
+		a.recordRefused()
+	}
+	return refusal(trouble)
+}
+
+// recordRefused makes one record for all, since one for each would crowd out those that wait for the disk.
+func (a *auditor) recordRefused() {
+	if count := a.refused.Swap(0); count > 0 {
+		a.record("", &trail.Record{Type: trail.Refused, Count: count})
+	}
 }
 
 func (a *auditor) requestAnswered(e events.RequestAnswered) {
@@ -95,8 +108,21 @@ func (a *auditor) requestAnswered(e events.RequestAnswered) {
 		if e.Error != nil {
 			// An error's message may quote a file.
 			records[i].Error = string(e.Error.Data.Type)
+			if records[i].ChangesFiles() && stoppedHalfway(&e) {
+				records[i].Error, records[i].Cause = trail.UnknownOutcome, records[i].Error
+			}
 		}
 		a.record(e.Session, &records[i])
+	}
+}
+
+// stoppedHalfway reports whether a request that failed may have changed some of its many entries first.
+func stoppedHalfway(e *events.RequestAnswered) bool {
+	switch failure := &e.Error.Data; failure.Type {
+	case eip.UnknownOutcome, eip.InvalidHandle, eip.IntegrityMismatch:
+		return false
+	default:
+		return e.Method == eip.ExtTreeWrite.Name || failure.EmittedItems != nil
 	}
 }
 

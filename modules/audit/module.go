@@ -13,6 +13,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -53,6 +54,8 @@ type auditor struct {
 	// trail is nil, and dir empty, if none is kept.
 	trail *trail.Writer
 	dir   string
+	// refused counts the requests that were turned away for want of a trail, and have yet to be recorded.
+	refused atomic.Uint64
 	// secrets are those of the owner's policy, which every session starts with.
 	secrets *secrets
 	// listener is nil if ps and kill cannot reach this daemon.
@@ -121,6 +124,7 @@ func (a *auditor) stop(context.Context) error {
 	if a.trail == nil {
 		return nil
 	}
+	a.recordRefused()
 	a.trail.Add(&trail.Record{Type: trail.DaemonStop, Daemon: a.name})
 	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 	defer cancel()

@@ -23,16 +23,22 @@ func (s *server) writeFile(ctx context.Context, a writeArguments) (string, error
 	if err != nil {
 		return "", err
 	}
-	err = s.Session.WriteFile(ctx, path, []byte(a.Content))
-	if errors.Is(err, eip.NotFoundOrDenied) {
-		if _, err = client.Call(ctx, s.Session, eip.FileMkdir, eip.FileMkdirParams{Path: parent(path), Parents: true, ExistOK: true}); err == nil {
-			err = s.Session.WriteFile(ctx, path, []byte(a.Content))
-		}
+	if err = s.makeMissingFolder(ctx, parent(path)); err == nil {
+		err = s.Session.WriteFile(ctx, path, []byte(a.Content))
 	}
 	if err != nil {
 		return "", s.writeFailure(err, path)
 	}
 	return fmt.Sprintf("Wrote %s to %s.%s", count(uint64(len(a.Content)), "byte"), s.shown(path), s.scratchNote(path)), nil
+}
+
+// makeMissingFolder looks first, so that the trail shows no failure for a write that succeeds.
+func (s *server) makeMissingFolder(ctx context.Context, path eip.Path) error {
+	if _, err := client.Call(ctx, s.Session, eip.FileStat, eip.FileStatParams{Path: path}); !errors.Is(err, eip.NotFoundOrDenied) {
+		return nil
+	}
+	_, err := client.Call(ctx, s.Session, eip.FileMkdir, eip.FileMkdirParams{Path: path, Parents: true, ExistOK: true})
+	return err
 }
 
 type editArguments struct {

@@ -68,6 +68,21 @@ func TestLookupsAreNotCountedAndFailedChangesAreSummedUp(t *testing.T) {
 	assert.Check(t, cmp.Regexp(`lookup of a.test\n.*failed to write /etc/a: denied\n.*\n.*failed +to change /etc/a\n$`, told.String()))
 }
 
+func TestAHostThatNeverRepliedWasNeitherReachedNorRefused(t *testing.T) {
+	t.Parallel()
+	var told strings.Builder
+	teller := story.New(&told, time.UTC)
+	for _, record := range []trail.Record{
+		{Host: "down.test"}, {Host: "down.test", Error: "upstream_unreachable"},
+		{Host: "flaky.test"}, {Host: "flaky.test"}, {Host: "flaky.test", Error: "upstream_tls"},
+	} {
+		record.Session, record.Type, record.Port, record.Method = "k3x9ab-1", trail.Egress, 443, "GET"
+		teller.Tell(&record)
+	}
+	teller.End()
+	assert.Check(t, cmp.Regexp(`\| reached  flaky.test:443\n +\| no reply down.test:443, flaky.test:443\n$`, told.String()))
+}
+
 func TestLogPicksBySessionAndTime(t *testing.T) {
 	t.Parallel()
 	count := func(flags ...string) int {

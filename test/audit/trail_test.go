@@ -101,6 +101,7 @@ func TestACommandIsOnDiskBeforeItStartsAndSurvivesAKill(t *testing.T) {
 	told := logOf(t, d)
 	assert.Check(t, cmp.Contains(told, "out=started drain\n"))
 	assert.Check(t, cmp.Contains(told, "is still open, or its daemon was killed"))
+	assert.Check(t, cmp.Contains(told, "its last records may be missing"))
 	logOf(t, d, "--verify")
 	// What it left behind is no daemon.
 	rig.Eventually(t, "ps lists it no more", func() bool { return find(t, d) == nil })
@@ -160,6 +161,8 @@ func TestARequiredTrailRefusesWorkButNeverCleanup(t *testing.T) {
 		_, err := client.Call(t.Context(), s, eip.FileWriteText, write(s, "written", "x"))
 		return err == nil
 	})
+	closed(t, d, s)
+	assert.Check(t, cmp.Regexp(`refused \d+ requests while the trail could not be written`, logOf(t, d)))
 }
 
 func TestATrailThatCannotBeMadeStopsOnlyADaemonThatRequiresIt(t *testing.T) {

@@ -28,6 +28,8 @@ type Teller struct {
 	day  string
 	// sessions has those that have yet to close.
 	sessions map[string]*summary
+	// daemons has the start of each that has yet to stop.
+	daemons []trail.Record
 	// last is the latest line that may repeat, and repeats is how often it has since.
 	last    string
 	repeats int
@@ -40,8 +42,13 @@ func New(out io.Writer, zone *time.Location) *Teller {
 
 // Tell adds a record to the story.
 func (t *Teller) Tell(r *trail.Record) {
-	if r.Type == trail.Header {
+	switch r.Type {
+	case trail.Header:
 		return
+	case trail.DaemonStart:
+		t.daemons = append(t.daemons, *r)
+	case trail.DaemonStop:
+		t.daemons = slices.DeleteFunc(t.daemons, func(start trail.Record) bool { return start.Daemon == r.Daemon })
 	}
 	s, who := t.sessions[r.Session], "daemon"
 	if s == nil {
@@ -88,12 +95,16 @@ func (t *Teller) Pause() {
 	t.last, t.repeats = "", 0
 }
 
-// End sums up the sessions whose close has not been told.
+// End sums up the sessions whose close has not been told, and names the daemons whose stop has not.
 func (t *Teller) End() {
 	t.Pause()
 	for _, s := range slices.SortedFunc(maps.Values(t.sessions), func(a, b *summary) int { return a.first.Compare(b.first) }) {
 		lines := append([]string{"is still open, or its daemon was killed"}, s.lines()...)
 		fmt.Fprintf(t.out, "%-8s  %-10s  %s\n", "so far", ShortID(s.id), strings.Join(lines, "\n"+indent))
+	}
+	for _, start := range t.daemons {
+		fmt.Fprintf(t.out, "%-8s  %-10s  with pid %d is still running, or else its last records may be missing\n",
+			"so far", "daemon", cmp.Or(start.Program, new(trail.Program)).PID)
 	}
 }
 
@@ -118,10 +129,19 @@ func tell(r *trail.Record, s *summary) []string {
 	switch {
 	case r.Error == "":
 		return []string{line}
+	case r.Error == trail.UnknownOutcome:
+		return []string{"tried to " + line + ": " + plain(cmp.Or(r.Cause, r.Error)) + "; it may have happened, in part or whole"}
+	case unanswered(r):
+		return []string{"no reply to " + line + ": " + plain(r.Error)}
 	case r.Type == trail.Egress:
 		return []string{"refused " + line + ": " + plain(r.Error)}
 	}
 	return []string{"failed to " + line + ": " + plain(r.Error)}
+}
+
+// unanswered reports whether a connection or request was allowed, and then failed on the way or at its host.
+func unanswered(r *trail.Record) bool {
+	return r.Type == trail.Egress && strings.HasPrefix(r.Error, "upstream_")
 }
 
 func oneLine(r *trail.Record, s *summary) string {
@@ -133,6 +153,8 @@ func oneLine(r *trail.Record, s *summary) string {
 		return "stopped"
 	case trail.Lost:
 		return "LOST " + count(r.Count, "record") + ": " + Text(r.Cause)
+	case trail.Refused:
+		return "refused " + count(r.Count, "request") + " while the trail could not be written"
 	case trail.SessionClose:
 		return "closed after " + took(r) + ": " + Text(r.Cause)
 	case trail.Policy:

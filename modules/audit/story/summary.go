@@ -3,6 +3,7 @@ package story
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +24,8 @@ type summary struct {
 
 	commands                                int
 	failed, changed, read, reached, refused tally
-	unchanged, secrets, ports, desktop      tally
+	unchanged, unsure, unanswered           tally
+	secrets, ports, desktop                 tally
 }
 
 // tally counts texts, and remembers the order in which they first came.
@@ -42,6 +44,17 @@ func (t *tally) add(text string) {
 	}
 	t.counts[text]++
 	t.total++
+}
+
+// undo takes back one add of a text.
+func (t *tally) undo(text string) {
+	if t.counts[text] == 0 {
+		return
+	}
+	t.total--
+	if t.counts[text]--; t.counts[text] == 0 {
+		t.order = slices.DeleteFunc(t.order, func(other string) bool { return other == text })
+	}
 }
 
 func (t *tally) list(withCounts bool) (shown []string) {
@@ -93,15 +106,18 @@ func (s *summary) add(r *trail.Record) {
 		if r.ExitCode == nil || *r.ExitCode != 0 {
 			s.failed.add(s.command(r.Handle))
 		}
+	case unanswered(r):
+		s.unanswered.add(destination(r))
+		if r.Method != "" {
+			// A request is recorded before it is sent, too.
+			s.reached.undo(destination(r))
+		}
 	case r.Type == trail.Egress && r.Error != "":
 		s.refused.add(destination(r))
-	case r.ChangesFiles() && (r.Error == "" || r.Error == "unknown_outcome"):
-		if r.Action != trail.Copy {
-			s.changed.add(s.path(r.Path))
-		}
-		if r.Action == trail.Copy || r.Action == trail.Move {
-			s.changed.add(s.path(r.To))
-		}
+	case r.ChangesFiles() && r.Error == "":
+		s.addChange(&s.changed, r)
+	case r.ChangesFiles() && r.Error == trail.UnknownOutcome:
+		s.addChange(&s.unsure, r)
 	case r.ChangesFiles():
 		s.unchanged.add(s.path(cmp.Or(r.To, r.Path)))
 	case r.Error != "":
@@ -116,6 +132,15 @@ func (s *summary) add(r *trail.Record) {
 		s.ports.add(fmt.Sprintf("%s %d", plain(r.Action), r.Port))
 	case r.Type == trail.Desktop:
 		s.desktop.add(plain(r.Action))
+	}
+}
+
+func (s *summary) addChange(to *tally, r *trail.Record) {
+	if r.Action != trail.Copy {
+		to.add(s.path(r.Path))
+	}
+	if r.Action == trail.Copy || r.Action == trail.Move {
+		to.add(s.path(r.To))
 	}
 }
 
@@ -139,8 +164,12 @@ func (s *summary) lines() (lines []string) {
 	}
 	add("failed", failures...)
 	addJoined("changed", &s.changed, false)
+	if s.unsure.total > 0 {
+		add("may have", "changed "+strings.Join(s.unsure.list(false), ", "))
+	}
 	addJoined("read", &s.read, false)
 	addJoined("reached", &s.reached, false)
+	addJoined("no reply", &s.unanswered, false)
 	addJoined("refused", &s.refused, false)
 	addJoined("secrets", &s.secrets, false)
 	addJoined("ports", &s.ports, false)

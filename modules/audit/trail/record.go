@@ -13,8 +13,10 @@ type Type string
 // The types of record.
 const (
 	// Header begins each file.
-	Header       Type = "header"
-	Lost         Type = "lost"
+	Header Type = "header"
+	Lost   Type = "lost"
+	// Refused counts the requests that a required trail turned away while it could not be written.
+	Refused      Type = "refused"
 	DaemonStart  Type = "daemon_start"
 	DaemonStop   Type = "daemon_stop"
 	SessionOpen  Type = "session_open"
@@ -45,6 +47,9 @@ const (
 	Move   = "move"
 	Remove = "remove"
 )
+
+// UnknownOutcome is the error of a change that failed, and may have been made in part or whole.
+const UnknownOutcome = "unknown_outcome"
 
 // Record is one line of the trail, less its hash. Its type says which members it has.
 type Record struct {
