@@ -84,6 +84,15 @@ const (
 	HTTP = "http"
 )
 
+// The values of Egress.Stage.
+const (
+	// StageInspected is a connection that ends at the daemon. Only its requests go on.
+	StageInspected = "inspected"
+	// StageSending is a request that was allowed and got no reply, and StageReply one whose reply was refused.
+	StageSending = "sending"
+	StageReply   = "reply"
+)
+
 // Egress is a name lookup, connection or HTTP request by a session whose network is controlled. A request is
 // published before it is sent, and again with a Refusal if it then fails.
 type Egress struct {
@@ -96,6 +105,8 @@ type Egress struct {
 	Method, Path string
 	// Secrets names those that were put into the request.
 	Secrets []string
+	// Stage says how far it got, where that is not plain.
+	Stage string
 	// Refusal is empty if it was allowed, and otherwise a word such as "not_allowed". Detail says it as a sentence.
 	Refusal, Detail string
 	// Remedy is the flag that would allow it, such as "--allow-host example.com", if there is one.

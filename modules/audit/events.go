@@ -187,7 +187,8 @@ func (a *auditor) commandAnswered(e events.RequestAnswered, request *eip.Command
 
 func (a *auditor) egress(e events.Egress) {
 	a.record(e.Session, &trail.Record{
-		Type: trail.Egress, Action: e.Protocol, Host: e.Host, Port: e.Port, Method: e.Method, Path: e.Path, Secrets: e.Secrets, Error: e.Refusal,
+		Type: trail.Egress, Action: e.Protocol, Host: e.Host, Port: e.Port, Method: e.Method, Path: e.Path, Secrets: e.Secrets,
+		Stage: e.Stage, Error: e.Refusal,
 	})
 }
 

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"a13n-envd/eip"
@@ -71,6 +72,7 @@ func (a *auditor) sessionOpened(e events.SessionOpened) {
 	record.Caller = &trail.Caller{Host: a.program.Host, Carrier: e.Peer.Carrier, Address: e.Peer.Address, Client: a.clients[e.Peer]}
 	a.mu.Unlock()
 	describePolicy(record, d.Egress)
+	record.Private = slices.Clone(a.device.Sandbox.Owner.Private)
 	a.record(d.SessionID, record)
 	a.inSession(d.SessionID, func(s *session) { s.opening = record })
 }

@@ -45,7 +45,7 @@ var makeFolder = confine.NewFunc("files.mkdir", func(_ context.Context, in *conf
 	case in.OS.Cause(failure) == platform.CauseExists:
 		return made, conflict("%s exists already, and is not a directory", &e)
 	}
-	return made, cmp.Or(failure, err)
+	return made, e.stoppedAfter(in.OS, made.Count, cmp.Or(failure, err))
 })
 
 func (m *madeFolder) mkdir(system platform.OS, path string, parents bool) error {

@@ -63,13 +63,18 @@ var removeEntry = confine.NewFunc("files.remove", func(ctx context.Context, in *
 		return removedEntries{}, conflict("the directory %s is not empty; set recursive to remove what it holds", e)
 	}
 	removed, err := r.removeTree(ctx, in.OS, info)
-	if err != nil && removed > 0 {
-		failure := wire.Error(in.OS, e.Field, err).WithRetry(eip.RetryReconcileFirst)
-		failure.Data.EmittedItems = &removed
-		return removedEntries{}, failure
-	}
-	return removedEntries{removed}, err
+	return removedEntries{removed}, e.stoppedAfter(in.OS, removed, err)
 })
+
+// stoppedAfter adds to a failure how many entries were changed before it.
+func (e *entry) stoppedAfter(system platform.OS, changed uint64, err error) error {
+	if err == nil || changed == 0 {
+		return err
+	}
+	failure := wire.Error(system, e.Field, err).WithRetry(eip.RetryReconcileFirst)
+	failure.Data.EmittedItems = &changed
+	return failure
+}
 
 // removeTree counts the tree first, so that one that is too large or unreadable loses nothing.
 func (r *removal) removeTree(ctx context.Context, system platform.OS, expected fs.FileInfo) (removed uint64, err error) {

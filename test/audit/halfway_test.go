@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"gotest.tools/v3/assert"
@@ -61,5 +62,16 @@ func TestARemovalThatStopsHalfwayIsNotToldAsNothing(t *testing.T) {
 			return len(left) < folders
 		})
 		assert.Check(t, cmp.Regexp(`\| (may have )?changed +tree\n`, told))
+	})
+}
+
+func TestFoldersThatWereMadeBeforeAFailureAreNotToldAsNothing(t *testing.T) {
+	rig.NeedUnix(t)
+	rig.Each(t, func(t *testing.T, mode rig.Mode) {
+		d := mode.Start(t, audited)
+		s := d.Session(t)
+		rig.Refused(t, s, eip.FileMkdir, eip.FileMkdirParams{Path: s.Path("made/" + strings.Repeat("x", 260) + "/a"), Parents: true}, eip.InvalidParams)
+		closed(t, d, s)
+		assert.Check(t, cmp.Contains(logOf(t, d), "| may have changed made/x"))
 	})
 }

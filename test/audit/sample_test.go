@@ -60,27 +60,12 @@ func TestLookupsAreNotCountedAndFailedChangesAreSummedUp(t *testing.T) {
 	var told strings.Builder
 	teller := story.New(&told, time.UTC)
 	lookup := trail.Record{Type: trail.Egress, Action: "dns", Host: "a.test"}
-	for _, record := range []trail.Record{lookup, lookup, {Type: trail.File, Action: trail.Write, Path: "/etc/a", Error: "denied"}} {
+	for _, record := range []trail.Record{lookup, lookup, {Type: trail.File, Action: trail.Link, Path: "/etc/a", To: "b", Error: "denied"}} {
 		record.Session = "k3x9ab-1"
 		teller.Tell(&record)
 	}
 	teller.End()
-	assert.Check(t, cmp.Regexp(`lookup of a.test\n.*failed to write /etc/a: denied\n.*\n.*failed +to change /etc/a\n$`, told.String()))
-}
-
-func TestAHostThatNeverRepliedWasNeitherReachedNorRefused(t *testing.T) {
-	t.Parallel()
-	var told strings.Builder
-	teller := story.New(&told, time.UTC)
-	for _, record := range []trail.Record{
-		{Host: "down.test"}, {Host: "down.test", Error: "upstream_unreachable"},
-		{Host: "flaky.test"}, {Host: "flaky.test"}, {Host: "flaky.test", Error: "upstream_tls"},
-	} {
-		record.Session, record.Type, record.Port, record.Method = "k3x9ab-1", trail.Egress, 443, "GET"
-		teller.Tell(&record)
-	}
-	teller.End()
-	assert.Check(t, cmp.Regexp(`\| reached  flaky.test:443\n +\| no reply down.test:443, flaky.test:443\n$`, told.String()))
+	assert.Check(t, cmp.Regexp(`lookup of a.test\n.*failed to link /etc/a to b: denied\n.*\n.*failed +to change /etc/a\n$`, told.String()))
 }
 
 func TestLogPicksBySessionAndTime(t *testing.T) {

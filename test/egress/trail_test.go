@@ -15,6 +15,49 @@ import (
 	"a13n-envd/test/rig"
 )
 
+func closeAndTell(t *testing.T, s *session) (records, story string) {
+	t.Helper()
+	assert.NilError(t, s.Close(t.Context()))
+	log := func(flags ...string) string {
+		return icmd.RunCommand(rig.Binary(), append([]string{"log", "--state-dir", s.daemon.RuntimeDir + ".state"}, flags...)...).Assert(t, icmd.Success).Stdout()
+	}
+	rig.Eventually(t, "the close is recorded", func() bool { return strings.Contains(log("--json"), `"session_close"`) })
+	return log("--json"), log()
+}
+
+func TestTheSummaryTellsHowFarRequestsGot(t *testing.T) {
+	rig.NeedProgram(t, "curl")
+	host := newHost(t, "api").Start(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/silent" {
+			panic(http.ErrAbortHandler)
+		}
+		w.Header().Set("Content-Encoding", strings.TrimPrefix(r.URL.Path, "/"))
+		fmt.Fprint(w, "text")
+	})
+	for paths, want := range map[string]string{
+		"/silent":           `no reply to request GET.*\| no reply HOST\n`,
+		"/compress":         `withheld the reply to request GET.*\| reached  HOST\n`,
+		"/identity /silent": `\| reached  HOST\n +\| no reply HOST\n`,
+	} {
+		s := open(t, rig.Stdio().Start(t, controlled(), rig.Config{"audit": true}), policyFor(host))
+		for path := range strings.FieldsSeq(paths) {
+			s.sh(`curl -s -u ":$TOKEN" %s`, host.URL(path))
+		}
+		_, story := closeAndTell(t, s)
+		assert.Check(t, cmp.Regexp("(?s)"+strings.ReplaceAll(want, "HOST", host.Name+":443"), story))
+		for _, label := range []string{"| reached", "| no reply", "| refused"} {
+			assert.Check(t, cmp.Equal(strings.Contains(story, label), strings.Contains(want, label)), story)
+		}
+	}
+}
+
+func TestTheStorySaysWhichPrivateRangesAreOpen(t *testing.T) {
+	newHost(t, "unused")
+	d := rig.Stdio().Start(t, rig.Config{"audit": true, "egress": rig.Config{"mode": "controlled", "allow_private": []string{"10.1.0.0/16", "wiki.corp"}}})
+	_, story := closeAndTell(t, open(t, d, nil))
+	assert.Check(t, cmp.Contains(story, "may reach wiki.corp, 10.1.0.0/16\n"))
+}
+
 func TestTheTrailHasEachRequestWithItsSecretsNamesAndNoContent(t *testing.T) {
 	host := newHost(t, "api").Start(t, func(http.ResponseWriter, *http.Request) {})
 	rig.NeedProgram(t, "curl")
@@ -22,13 +65,7 @@ func TestTheTrailHasEachRequestWithItsSecretsNamesAndNoContent(t *testing.T) {
 	// The script is recorded too, so it never spells the mark out.
 	s.sh(`mark=MARK; curl -sS -u ":$TOKEN" -H "Note: ${mark}ED" -d ${mark}ED "%s?note=${mark}ED"; curl -sS --http1.1 "%s?key=$TOKEN"; curl -sS http://%s/plain`,
 		host.URL("/header"), host.URL("/query"), host.Name)
-	assert.NilError(t, s.Close(t.Context()))
-
-	log := func(flags ...string) string {
-		return icmd.RunCommand(rig.Binary(), append([]string{"log", "--state-dir", s.daemon.RuntimeDir + ".state"}, flags...)...).Assert(t, icmd.Success).Stdout()
-	}
-	rig.Eventually(t, "the close is recorded", func() bool { return strings.Contains(log("--json"), `"session_close"`) })
-	records, story := log("--json"), log()
+	records, story := closeAndTell(t, s)
 	for _, want := range []string{
 		`"secrets":["TOKEN"],"host":"%s","port":443,"method":"POST","path":"/header",`,
 		`"secrets":["TOKEN"],"host":"%s","port":443,"method":"GET","path":"/query",`,

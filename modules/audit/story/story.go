@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"a13n-envd/internal/events"
 	"a13n-envd/modules/audit/trail"
 )
 
@@ -131,6 +132,8 @@ func tell(r *trail.Record, s *summary) []string {
 		return []string{line}
 	case r.Error == trail.UnknownOutcome:
 		return []string{"tried to " + line + ": " + plain(cmp.Or(r.Cause, r.Error)) + "; it may have happened, in part or whole"}
+	case r.Stage == events.StageReply:
+		return []string{"withheld the reply to " + line + ": " + plain(r.Error)}
 	case unanswered(r):
 		return []string{"no reply to " + line + ": " + plain(r.Error)}
 	case r.Type == trail.Egress:
@@ -181,11 +184,16 @@ func oneLine(r *trail.Record, s *summary) string {
 func took(r *trail.Record) string { return Duration(time.Duration(r.DurationMS) * time.Millisecond) }
 
 func policy(r *trail.Record) string {
-	text := "may reach " + cmp.Or(words(r.Allowed, ", "), "no host")
-	if slices.Equal(r.Allowed, []string{"*"}) {
-		text = "may reach any public host"
+	var hosts []string
+	for _, host := range slices.Concat(r.Allowed, r.Private) {
+		if host = word(host); host == "*" {
+			host = "any public host"
+		}
+		if !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
 	}
-	return text + withSecrets(r)
+	return "may reach " + cmp.Or(strings.Join(hosts, ", "), "no host") + withSecrets(r)
 }
 
 func withSecrets(r *trail.Record) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"a13n-envd/internal/events"
 	"a13n-envd/modules/audit/trail"
 )
 
@@ -106,32 +107,42 @@ func (s *summary) add(r *trail.Record) {
 		if r.ExitCode == nil || *r.ExitCode != 0 {
 			s.failed.add(s.command(r.Handle))
 		}
-	case unanswered(r):
-		s.unanswered.add(destination(r))
-		if r.Method != "" {
-			// A request is recorded before it is sent, too.
-			s.reached.undo(destination(r))
-		}
-	case r.Type == trail.Egress && r.Error != "":
-		s.refused.add(destination(r))
+	case r.Type == trail.Egress:
+		s.addEgress(r)
 	case r.ChangesFiles() && r.Error == "":
 		s.addChange(&s.changed, r)
 	case r.ChangesFiles() && r.Error == trail.UnknownOutcome:
 		s.addChange(&s.unsure, r)
+	case r.ChangesFiles() && r.Action == trail.Link:
+		s.unchanged.add(s.path(r.Path))
 	case r.ChangesFiles():
 		s.unchanged.add(s.path(cmp.Or(r.To, r.Path)))
 	case r.Error != "":
 	case r.Type == trail.File && r.Action == trail.Read:
 		s.read.add(s.path(r.Path))
-	case r.Type == trail.Egress && r.Port != 0:
-		s.reached.add(destination(r))
-		for _, name := range r.Secrets {
-			s.secrets.add(word(name))
-		}
 	case r.Type == trail.Port:
 		s.ports.add(fmt.Sprintf("%s %d", plain(r.Action), r.Port))
 	case r.Type == trail.Desktop:
 		s.desktop.add(plain(r.Action))
+	}
+}
+
+func (s *summary) addEgress(r *trail.Record) {
+	if r.Stage == events.StageSending {
+		// The request was recorded before it was sent, too.
+		s.reached.undo(destination(r))
+	}
+	switch {
+	case r.Stage == events.StageReply:
+	case unanswered(r):
+		s.unanswered.add(destination(r))
+	case r.Error != "":
+		s.refused.add(destination(r))
+	case r.Port != 0 && r.Stage != events.StageInspected:
+		s.reached.add(destination(r))
+		for _, name := range r.Secrets {
+			s.secrets.add(word(name))
+		}
 	}
 }
 

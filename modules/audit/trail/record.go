@@ -70,6 +70,8 @@ type Record struct {
 	Boundary *Boundary `json:"boundary,omitzero"`
 	// Allowed lists the hosts of an egress policy. It is "*" alone for every public name.
 	Allowed []string `json:"allowed,omitempty"`
+	// Private lists the private names, addresses and ranges that the device's owner allows.
+	Private []string `json:"private,omitempty"`
 
 	Handle string `json:"handle,omitzero"`
 	// A command has Words or a Script, of which CutBytes were too many to keep.
@@ -96,6 +98,8 @@ type Record struct {
 	Bytes     uint64 `json:"bytes,omitzero"`
 	Count     uint64 `json:"count,omitzero"`
 
+	// Stage says how far an egress record's traffic got.
+	Stage string `json:"stage,omitzero"`
 	Cause string `json:"cause,omitzero"`
 	// Error is empty if what the record tells of succeeded, or was allowed.
 	Error string `json:"error,omitzero"`

@@ -45,7 +45,7 @@ func TestEveryLookupConnectionAndRequestIsPublished(t *testing.T) {
 	lookup := events.Egress{Protocol: events.DNS, Host: host.Name}
 	for _, want := range []events.Egress{
 		lookup,
-		{Protocol: events.TCP, Host: host.Name, Port: 443},
+		{Protocol: events.TCP, Host: host.Name, Port: 443, Stage: events.StageInspected},
 		{Protocol: events.HTTP, Host: host.Name, Port: 443, Method: "GET", Path: "/a", Secrets: []string{"TOKEN"}},
 		lookup,
 		{Protocol: events.TCP, Host: host.Name, Port: 22, Refusal: "not_allowed",

@@ -42,6 +42,10 @@ func (r *reporter) stream(to policy.Destination, err error) {
 	r.report(to, events.Egress{Protocol: events.TCP}, err)
 }
 
+func (r *reporter) inspected(to policy.Destination, err error) {
+	r.report(to, events.Egress{Protocol: events.TCP, Stage: events.StageInspected}, err)
+}
+
 func (r *reporter) flow(to policy.Destination, err error) {
 	r.report(to, events.Egress{Protocol: events.UDP}, err)
 }

@@ -38,7 +38,7 @@ func (g *Gateway) serveStream(conn *net.TCPConn) {
 		g.stub.ServeStream(command)
 		command.Close()
 	case g.Policy().Inspects(to):
-		g.reporter.stream(to, g.Policy().Check(to))
+		g.reporter.inspected(to, g.Policy().Check(to))
 		g.proxy.Serve(command, to)
 	default:
 		host, err := g.dialStream(to)

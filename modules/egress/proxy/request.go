@@ -24,6 +24,8 @@ type exchange struct {
 	requestHead, replyHead *rawHead
 	// upload is nil unless the request's body streams.
 	upload *upload
+	// stage is reported with a failure.
+	stage string
 }
 
 type exchangeKey struct{}
@@ -118,7 +120,9 @@ func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	defer answered()
-	p.report(r, injected.used, nil)
+	p.report(r, injected.used, "", nil)
+	x := exchangeOf(r.Context())
+	x.stage = events.StageSending
 
 	forms := p.encoded.with(injected.forms)
 	credentials, viaProxy := p.session.PlainProxy(to)
@@ -127,11 +131,11 @@ func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
 		// A proxy's error page may quote the request.
 		forms = append([]encodedForm{{strings.Repeat("*", len(credentials)), credentials, policy.Destination{}, true}}, forms...)
 	}
-	guard := newGuard(current, to, forms, func(err error) { p.report(r, injected.used, err) })
+	guard := newGuard(current, to, forms, func(err error) { p.report(r, injected.used, events.StageReply, err) })
 	if guard != nil {
 		r = guard.prepare(r, len(injected.used) > 0)
 	}
-	reply, err := p.upstream.send(r, exchangeOf(r.Context()), target, viaProxy)
+	reply, err := p.upstream.send(r, x, target, viaProxy)
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +144,7 @@ func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
 		return nil, policy.Refuse(policy.UpstreamUnreachable, "the proxy in the daemon's HTTP_PROXY did not accept its credentials")
 	}
 	answered()
+	x.stage = events.StageReply
 	return guardReply(r, reply, guard)
 }
 
@@ -192,9 +197,9 @@ func restoreReply(reply *http.Response) error {
 }
 
 // report tells of a request, and of the secrets that it was given.
-func (p *Proxy) report(r *http.Request, secrets []string, refusal error) {
+func (p *Proxy) report(r *http.Request, secrets []string, stage string, refusal error) {
 	path, _, _ := strings.Cut(r.RequestURI, "?")
-	p.session.Report(clientOf(r.Context()).to, events.Egress{Protocol: events.HTTP, Method: r.Method, Path: path, Secrets: secrets}, refusal)
+	p.session.Report(clientOf(r.Context()).to, events.Egress{Protocol: events.HTTP, Method: r.Method, Path: path, Secrets: secrets, Stage: stage}, refusal)
 }
 
 // fail answers a request that was refused, or that got no reply.
@@ -202,7 +207,7 @@ func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 	client := clientOf(r.Context())
 	refusal := p.upstream.explain(client.to, err)
 	if r.Context().Err() == nil || refusal.Reason != policy.UpstreamUnreachable {
-		p.report(r, nil, refusal)
+		p.report(r, nil, exchangeOf(r.Context()).stage, refusal)
 	}
 	header := w.Header()
 	clear(header)
