@@ -1,4 +1,5 @@
 # `make arm64` runs the Go tests as Linux arm64 programs, under QEMU, all but those that need namespaces.
+# QEMU 7.2 can deadlock on a lock of its own in the child of a fork, most often on a busy machine. Such a test hangs.
 
 ARM64_TESTS ?= ./...
 # QEMU lets no process adopt orphans, and does not pass on that a socket's files were cut short.
