@@ -116,7 +116,19 @@ func (s *server) scratchNote(path eip.Path) string {
 
 const readOnlyText = "read-only file system"
 
-var staleInGit = sync.OnceValue(func() *regexp.Regexp {
+// staleInGit returns the first file that Git says it could not update, or "".
+func staleInGit(output string) string {
+	// Every command's output comes here, and the pattern alone would take a fifth of a short command's time.
+	if !strings.Contains(output, "Read-only file system") && !strings.Contains(output, "esource busy") {
+		return ""
+	}
+	if match := gitFailure().FindStringSubmatch(output); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+var gitFailure = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:unable to (?:unlink(?: old)?|create file|create symlink)|cannot create directory at) '?([^'\n]{1,200})'?: (?:Read-only file system|(?:Device or r|R)esource busy)`)
 })
 
@@ -136,10 +148,10 @@ func (s *server) commandAdvice(output string, status eip.ProcessStatus) (advice 
 		advice = append(advice, "Some network access was refused. "+s.toAllow(strings.Join(flags[:min(len(flags), most)], " ")))
 	}
 	// Git exits with 0 from a checkout that has left such a file as it was.
-	if match := staleInGit().FindStringSubmatch(output); match != nil && s.sandboxed() {
-		return append(advice, "The sandbox kept Git from updating "+match[1]+", and maybe more, so look at git status. "+
+	if stale := staleInGit(output); stale != "" && s.sandboxed() {
+		return append(advice, "The sandbox kept Git from updating "+stale+", and maybe more, so look at git status. "+
 			"A commit of such a file would undo the change that Git could not make; ask the user to restore it. "+
-			s.toAllow("--write "+config.ShellWord(s.readOnlyAround(match[1]))))
+			s.toAllow("--write "+config.ShellWord(s.readOnlyAround(stale))))
 	}
 	if status.ExitCode == nil || *status.ExitCode == 0 {
 		return advice
