@@ -66,15 +66,16 @@ func (s *Session) keepAlive() {
 	const longest = uint64(time.Hour / time.Millisecond)
 	ticker := time.NewTicker(time.Duration(min(s.Descriptor.Lifecycle.IdleTimeoutMS, longest)) * time.Millisecond / 3)
 	defer ticker.Stop()
+	ctx, cancel := context.WithCancel(s.lifetime)
+	defer cancel()
+	defer context.AfterFunc(s.device.lifetime, cancel)()
 	for {
 		select {
-		case <-s.lifetime.Done():
-			return
-		case <-s.device.lifetime.Done():
+		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		_, err := Call(s.device.lifetime, s, eip.SessionKeepalive, eip.Empty{})
+		_, err := Call(ctx, s, eip.SessionKeepalive, eip.Empty{})
 		if _, stateful := s.device.carrier.(*mux); errors.Is(err, eip.NotInitialized) || stateful && errors.Is(err, ErrClosed) {
 			return
 		}
