@@ -39,6 +39,16 @@ func (e *entry) wireError(system platform.OS, err error) error {
 	return wire.Error(system, e.Field, err)
 }
 
+// stoppedAfter adds to a failure how many entries were changed before it.
+func (e *entry) stoppedAfter(system platform.OS, changed uint64, err error) error {
+	if err == nil || changed == 0 {
+		return err
+	}
+	failure := wire.Error(system, e.Field, err).WithRetry(eip.RetryReconcileFirst)
+	failure.Data.EmittedItems = &changed
+	return failure
+}
+
 func (e *entry) String() string { return eip.Abbreviate(string(e.Path)) }
 
 func (e *entry) notFile(info fs.FileInfo) error {

@@ -9,7 +9,6 @@ import (
 
 	"a13n-envd/eip"
 	"a13n-envd/internal/confine"
-	"a13n-envd/internal/wire"
 	"a13n-envd/platform"
 )
 
@@ -65,16 +64,6 @@ var removeEntry = confine.NewFunc("files.remove", func(ctx context.Context, in *
 	removed, err := r.removeTree(ctx, in.OS, info)
 	return removedEntries{removed}, e.stoppedAfter(in.OS, removed, err)
 })
-
-// stoppedAfter adds to a failure how many entries were changed before it.
-func (e *entry) stoppedAfter(system platform.OS, changed uint64, err error) error {
-	if err == nil || changed == 0 {
-		return err
-	}
-	failure := wire.Error(system, e.Field, err).WithRetry(eip.RetryReconcileFirst)
-	failure.Data.EmittedItems = &changed
-	return failure
-}
 
 // removeTree counts the tree first, so that one that is too large or unreadable loses nothing.
 func (r *removal) removeTree(ctx context.Context, system platform.OS, expected fs.FileInfo) (removed uint64, err error) {

@@ -33,7 +33,6 @@ type summary struct {
 type tally struct {
 	order  []string
 	counts map[string]int
-	total  int
 }
 
 func (t *tally) add(text string) {
@@ -44,7 +43,6 @@ func (t *tally) add(text string) {
 		t.order = append(t.order, text)
 	}
 	t.counts[text]++
-	t.total++
 }
 
 // undo takes back one add of a text.
@@ -52,7 +50,6 @@ func (t *tally) undo(text string) {
 	if t.counts[text] == 0 {
 		return
 	}
-	t.total--
 	if t.counts[text]--; t.counts[text] == 0 {
 		t.order = slices.DeleteFunc(t.order, func(other string) bool { return other == text })
 	}
@@ -162,7 +159,7 @@ func (s *summary) lines() (lines []string) {
 		}
 	}
 	addJoined := func(label string, t *tally, withCounts bool) {
-		if t.total > 0 {
+		if len(t.order) > 0 {
 			add(label, strings.Join(t.list(withCounts), ", "))
 		}
 	}
@@ -170,12 +167,12 @@ func (s *summary) lines() (lines []string) {
 		add("ran", count(s.commands, "command"))
 	}
 	failures := s.failed.list(true)
-	if s.unchanged.total > 0 {
+	if len(s.unchanged.order) > 0 {
 		failures = append(failures, "to change "+strings.Join(s.unchanged.list(false), ", "))
 	}
 	add("failed", failures...)
 	addJoined("changed", &s.changed, false)
-	if s.unsure.total > 0 {
+	if len(s.unsure.order) > 0 {
 		add("may have", "changed "+strings.Join(s.unsure.list(false), ", "))
 	}
 	addJoined("read", &s.read, false)
