@@ -57,15 +57,20 @@ func TestAScriptForBashIsToldAsAScriptAndItsKillNamesIt(t *testing.T) {
 
 func TestLookupsAreNotCountedAndFailedChangesAreSummedUp(t *testing.T) {
 	t.Parallel()
-	var told strings.Builder
-	teller := story.New(&told, time.UTC)
 	lookup := trail.Record{Type: trail.Egress, Action: "dns", Host: "a.test"}
-	for _, record := range []trail.Record{lookup, lookup, {Type: trail.File, Action: trail.Link, Path: "/etc/a", To: "b", Error: "denied"}} {
-		record.Session = "k3x9ab-1"
-		teller.Tell(&record)
+	for line, change := range map[string]trail.Record{
+		"write /etc/a":     {Type: trail.File, Action: trail.Write, Path: "/etc/a", Error: "denied"},
+		"link /etc/a to b": {Type: trail.File, Action: trail.Link, Path: "/etc/a", To: "b", Error: "denied"},
+	} {
+		var told strings.Builder
+		teller := story.New(&told, time.UTC)
+		for _, record := range []trail.Record{lookup, lookup, change} {
+			record.Session = "k3x9ab-1"
+			teller.Tell(&record)
+		}
+		teller.End()
+		assert.Check(t, cmp.Regexp(`lookup of a.test\n.*failed to `+line+`: denied\n.*\n.*failed +to change /etc/a\n$`, told.String()))
 	}
-	teller.End()
-	assert.Check(t, cmp.Regexp(`lookup of a.test\n.*failed to link /etc/a to b: denied\n.*\n.*failed +to change /etc/a\n$`, told.String()))
 }
 
 func TestLogPicksBySessionAndTime(t *testing.T) {

@@ -62,7 +62,7 @@ var optional = map[string]string{
 	"audit":    "modules/audit platform/control",
 	"egress":   "modules/egress platform/linux/capture golang.org/x/net/dns",
 	"computer": "modules/computer platform/desktop platform/linux/x11 platform/darwin/quartz platform/windows/win32",
-	"mcp":      "modules/mcp github.com/modelcontextprotocol golang.org/x/image",
+	"mcp":      "modules/mcp github.com/modelcontextprotocol golang.org/x/image image",
 	"metrics":  "modules/metrics platform/sensor platform/linux/metrics platform/darwin/metrics platform/windows/metrics google.golang.org/protobuf",
 }
 
