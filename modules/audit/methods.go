@@ -19,11 +19,13 @@ var recorded = merge(
 	row(eip.SessionOpen, func(_ *eip.SessionOpenParams, opened *eip.SessionResult) []trail.Record {
 		return onlyIfFailed(opened.Descriptor.SessionID == "", trail.Record{Type: trail.Request, Method: eip.SessionOpen.Name})
 	}),
-	row(eip.EgressUpdate, func(_ *eip.EgressUpdateParams, r *eip.EgressUpdateResult) []trail.Record {
+	each(func(a *auditor, e *events.RequestAnswered) []trail.Record {
 		record := trail.Record{Type: trail.Policy}
-		describePolicy(&record, &r.Egress)
+		if updated, ok := e.Result.(*eip.EgressUpdateResult); ok {
+			a.describePolicy(&record, &updated.Egress)
+		}
 		return []trail.Record{record}
-	}),
+	}, eip.EgressUpdate.Name),
 
 	byEvents(eip.ShellExec.Name, eip.ProcessStart.Name, eip.ExtTerminalStart.Name, eip.ExtProcessStart.Name, eip.ExtForegroundStart.Name),
 	row(eip.ProcessSignal, func(p *eip.ProcessSignalParams, _ *eip.ProcessSignalResult) []trail.Record {

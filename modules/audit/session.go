@@ -71,8 +71,7 @@ func (a *auditor) sessionOpened(e events.SessionOpened) {
 	a.mu.Lock()
 	record.Caller = &trail.Caller{Host: a.program.Host, Carrier: e.Peer.Carrier, Address: e.Peer.Address, Client: a.clients[e.Peer]}
 	a.mu.Unlock()
-	describePolicy(record, d.Egress)
-	record.Private = slices.Clone(a.device.Sandbox.Owner.Private)
+	a.describePolicy(record, d.Egress)
 	a.record(d.SessionID, record)
 	a.inSession(d.SessionID, func(s *session) { s.opening = record })
 }
@@ -104,10 +103,11 @@ func (a *auditor) boundary(b *eip.Boundary) *trail.Boundary {
 	return boundary
 }
 
-func describePolicy(record *trail.Record, policy *eip.EgressStatus) {
+func (a *auditor) describePolicy(record *trail.Record, policy *eip.EgressStatus) {
 	if policy == nil {
 		return
 	}
+	record.Private = slices.Clone(a.device.Sandbox.Owner.Private)
 	record.Allowed = append(record.Allowed, policy.Destinations.Hosts...)
 	if policy.Destinations.Mode == eip.DestinationsPublic {
 		record.Allowed = []string{"*"}

@@ -12,6 +12,7 @@ import (
 	"gotest.tools/v3/assert/cmp"
 	"gotest.tools/v3/icmd"
 
+	"a13n-envd/eip"
 	"a13n-envd/test/rig"
 )
 
@@ -54,8 +55,10 @@ func TestTheSummaryTellsHowFarRequestsGot(t *testing.T) {
 func TestTheStorySaysWhichPrivateRangesAreOpen(t *testing.T) {
 	newHost(t, "unused")
 	d := rig.Stdio().Start(t, rig.Config{"audit": true, "egress": rig.Config{"mode": "controlled", "allow_private": []string{"10.1.0.0/16", "wiki.corp"}}})
-	_, story := closeAndTell(t, open(t, d, nil))
-	assert.Check(t, cmp.Contains(story, "may reach wiki.corp, 10.1.0.0/16\n"))
+	s := open(t, d, nil)
+	rig.Must(t, s, eip.EgressUpdate, eip.EgressUpdateParams{ExpectedRevision: 1, Destinations: &eip.Destinations{Mode: eip.DestinationsAllowlist, Hosts: []string{"wiki.corp"}}})
+	_, story := closeAndTell(t, s)
+	assert.Check(t, cmp.Equal(strings.Count(story, "may reach wiki.corp, 10.1.0.0/16\n"), 2), story)
 }
 
 func TestTheTrailHasEachRequestWithItsSecretsNamesAndNoContent(t *testing.T) {
