@@ -57,6 +57,8 @@ func measure(ctx context.Context, r row, subjects []*subject, budget time.Durati
 			break
 		}
 		for i, work := range workloads {
+			// A server may go on working after its answer, and would take the cores from the other side's turn.
+			time.Sleep(turnLength)
 			for turnBegan := time.Now(); timings[i].err == nil && time.Since(turnBegan) < turnLength; {
 				start := time.Now()
 				timings[i].err = work()
