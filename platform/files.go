@@ -46,8 +46,8 @@ type Files interface {
 	FileID(path string, info fs.FileInfo) (FileID, error)
 	// Virtual reports whether the kernel makes a file's content up as it is read, whatever size it claims.
 	Virtual(f *os.File, info fs.FileInfo) bool
-	// Offline reports whether a file's content is kept in the cloud, so that reading it would download it.
-	Offline(path string) bool
+	// Offline reports whether a file below root is kept in the cloud, so that reading it would download it.
+	Offline(root, path string) bool
 	// NextData returns the first range at or after offset that is not a hole of a sparse file, and moves
 	// the file's position from offset to its start. The last range has no end. A system that cannot find
 	// holes returns only that one.

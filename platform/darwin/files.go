@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"unsafe"
@@ -149,9 +150,9 @@ func (o *OS) FlushStaged(f *os.File) error {
 }
 
 // Offline implements [platform.Files].
-func (*OS) Offline(path string) bool {
+func (*OS) Offline(root, path string) bool {
 	var stat unix.Stat_t
-	err := unix.Lstat(path, &stat)
+	err := unix.Lstat(filepath.Join(root, path), &stat)
 	return err == nil && stat.Flags&unix.SF_DATALESS != 0
 }
 

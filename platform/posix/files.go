@@ -93,7 +93,7 @@ func (Files) FileID(_ string, info fs.FileInfo) (platform.FileID, error) {
 func (Files) Virtual(*os.File, fs.FileInfo) bool { return false }
 
 // Offline implements [platform.Files].
-func (Files) Offline(string) bool { return false }
+func (Files) Offline(_, _ string) bool { return false }
 
 // Remove implements [platform.Files]. An open file is no obstacle here.
 func (Files) Remove(path string, _ bool) error { return os.Remove(path) }

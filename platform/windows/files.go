@@ -178,8 +178,8 @@ func (Files) FileID(path string, info fs.FileInfo) (platform.FileID, error) {
 func (Files) Virtual(*os.File, fs.FileInfo) bool { return false }
 
 // Offline implements [platform.Files]. OneDrive and its like set the first attribute, and tiered storage the second.
-func (Files) Offline(path string) bool {
-	name, err := windows.UTF16PtrFromString(extended(path))
+func (Files) Offline(root, path string) bool {
+	name, err := windows.UTF16PtrFromString(extended(filepath.Join(root, path)))
 	if err != nil {
 		return false
 	}

@@ -131,13 +131,16 @@ func TestShorthandsCoverUnicode(t *testing.T) {
 }
 
 func TestNeedleAtEveryPosition(t *testing.T) {
-	s := searcher(t, "XQZJ", Options{})
-	for size := 4; size < 120; size++ {
-		for at := 0; at+4 <= size; at++ {
-			text := bytes.Repeat([]byte("."), size)
-			copy(text[at:], "XQZJ")
-			assert.Equal(t, s.matcher.filter.index(text), at)
-			assert.Assert(t, skip(&s.matcher.filter.rough, text[:at+3]) <= at)
+	for query, lone := range map[string]bool{"XqZj": true, "(?i)xqzj": true, "X[q-s]Zj": false, "XqZj|WWWW": false} {
+		f := searcher(t, query, Options{Regex: true}).matcher.filter
+		assert.Equal(t, f.lone != nil, lone, query)
+		for size := 4; size < 120; size++ {
+			for at := 0; at+4 <= size; at++ {
+				text := bytes.Repeat([]byte("."), size)
+				copy(text[at:], "XqZj")
+				assert.Equal(t, f.index(text), at, query)
+				assert.Assert(t, f.skip(text[:at+3]) <= at, query)
+			}
 		}
 	}
 }

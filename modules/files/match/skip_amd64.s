@@ -57,3 +57,51 @@ done:
 	VZEROUPPER
 	MOVQ AX, ret+32(FP)
 	RET
+
+// COMPARE sets each byte of out if the text's byte at this offset from it has the needle's fixed bits.
+#define COMPARE(offset, mask, value, out) \
+	VPAND    offset(SI)(AX*1), mask, out \
+	VPCMPEQB value, out, out
+
+// func skipLoneAVX2(lone *maskedNeedle, text []byte) int
+TEXT ·skipLoneAVX2(SB), NOSPLIT, $0-40
+	MOVQ lone+0(FP), DX
+	MOVQ text_base+8(FP), SI
+	MOVQ text_len+16(FP), CX
+	SUBQ $35, CX
+	XORQ AX, AX
+
+	VPBROADCASTB 0(DX), Y0
+	VPBROADCASTB 1(DX), Y1
+	VPBROADCASTB 2(DX), Y2
+	VPBROADCASTB 3(DX), Y3
+	VPBROADCASTB 4(DX), Y4
+	VPBROADCASTB 5(DX), Y5
+	VPBROADCASTB 6(DX), Y6
+	VPBROADCASTB 7(DX), Y7
+
+round:
+	CMPQ AX, CX
+	JGT  done
+	COMPARE(0, Y0, Y4, Y8)
+	COMPARE(1, Y1, Y5, Y9)
+	VPAND Y9, Y8, Y8
+	COMPARE(2, Y2, Y6, Y9)
+	VPAND Y9, Y8, Y8
+	COMPARE(3, Y3, Y7, Y9)
+	VPAND Y9, Y8, Y8
+
+	VPMOVMSKB Y8, BX
+	TESTL     BX, BX
+	JNZ       found
+	ADDQ      $32, AX
+	JMP       round
+
+found:
+	BSFL BX, BX
+	ADDQ BX, AX
+
+done:
+	VZEROUPPER
+	MOVQ AX, ret+32(FP)
+	RET

@@ -10,8 +10,8 @@
 	VTBL  V11.B16, [high.B16], V11.B16  \
 	VAND  V11.B16, out.B16, out.B16
 
-// func skip(tables *nibbleTables, text []byte) int
-TEXT ·skip(SB), NOSPLIT, $0-40
+// func skipNEON(tables *nibbleTables, text []byte) int
+TEXT ·skipNEON(SB), NOSPLIT, $0-40
 	MOVD tables+0(FP), R0
 	MOVD text_base+8(FP), R1
 	MOVD text_len+16(FP), R2

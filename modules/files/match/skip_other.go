@@ -3,4 +3,4 @@
 package match
 
 // skip has no vector code here, which leaves every position to the filter's exact test.
-func skip(*nibbleTables, []byte) int { return 0 }
+func (*filter) skip([]byte) int { return 0 }

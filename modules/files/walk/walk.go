@@ -133,7 +133,7 @@ func (w *Walker) Omitted() uint64 { return w.omitted }
 // OpenFile opens a regular file by its entry's path. Any goroutine may call it, at any time before Close.
 func (w *Walker) OpenFile(path string) (platform.TreeFile, platform.Stamp, error) {
 	tree := w.ahead.tree
-	if tree.system.Offline(filepath.Join(tree.root, path)) {
+	if tree.system.Offline(tree.root, path) {
 		return nil, platform.Stamp{}, errOffline
 	}
 	return tree.OpenFile(path)

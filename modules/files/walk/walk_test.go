@@ -171,7 +171,7 @@ type synced struct {
 	offline string
 }
 
-func (s synced) Offline(path string) bool { return path == s.offline }
+func (s synced) Offline(root, path string) bool { return filepath.Join(root, path) == s.offline }
 
 func TestAFileInTheCloudCountsAsUnreadable(t *testing.T) {
 	root := t.TempDir()
