@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"net/url"
 	"strconv"
 
@@ -75,7 +76,12 @@ func (g *Gateway) dialThrough(ctx context.Context, proxy *url.URL, to policy.Des
 		conn, err = g.outer.dialer.Tunnel(ctx, proxy, hostPort(to))
 	}
 	if err != nil {
-		return nil, policy.Refuse(policy.UpstreamUnreachable, "the daemon's proxy: "+explainProxy(err))
+		reason := policy.UpstreamUnreachable
+		// With a status of 500 or more, a proxy says that it could not reach the host.
+		if status, answered := errors.AsType[dial.ProxyRefusal](err); answered && status < http.StatusInternalServerError {
+			reason = policy.ProxyRefused
+		}
+		return nil, policy.Refuse(reason, "the daemon's proxy: "+explainProxy(err))
 	}
 	return conn, nil
 }

@@ -21,6 +21,7 @@ const (
 	SecretNeedsHTTPS    Reason = "secret_needs_https"
 	SecretMisplaced     Reason = "secret_misplaced"
 	UnsupportedProtocol Reason = "unsupported_protocol"
+	ProxyRefused        Reason = "proxy_refused"
 	UpstreamTLS         Reason = "upstream_tls"
 	UpstreamUnreachable Reason = "upstream_unreachable"
 )

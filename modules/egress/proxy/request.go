@@ -141,7 +141,7 @@ func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
 	}
 	if viaProxy && reply.StatusCode == http.StatusProxyAuthRequired {
 		reply.Body.Close()
-		return nil, policy.Refuse(policy.UpstreamUnreachable, "the proxy in the daemon's HTTP_PROXY did not accept its credentials")
+		return nil, policy.Refuse(policy.ProxyRefused, "the proxy in the daemon's HTTP_PROXY did not accept its credentials")
 	}
 	answered()
 	x.stage = events.StageReply

@@ -124,14 +124,15 @@ func TestTheProxyComesAfterThePolicyAndItsPasswordStaysHidden(t *testing.T) {
 	o.write("work/greeting", "hello")
 	o.greets("env; cat greeting", "--allow-host", "*", "--read", "work", "--cwd", "work")
 	o.run("env; curl -s http://absent.test", "--allow-host", "*").Assert(t, icmd.Expected{Out: "Proxy-Authorization:[Basic ****"})
+	o.run("curl -sk https://absent.test", "--allow-host", "*").Assert(t, icmd.Expected{Out: "upstream_unreachable: the daemon's proxy: it answered HTTP 503"})
 	o.run("curl -s "+private.URL("/")+"; curl -s "+host.URL("/"), "--allow-host", private.Name).Assert(t, icmd.Expected{
 		ExitCode: 6, Out: "address_not_public", Err: "to allow it, add: --allow-private " + private.Name + " --allow-host " + host.Name + "\n"})
 
 	for i, variable := range o.env {
 		o.env[i] = strings.Replace(variable, "//me:", "//you:", 1)
 	}
-	o.run("curl -s "+host.URL("/"), "--allow-host", "*").Assert(t, icmd.Expected{Out: "the daemon's proxy: it answered HTTP 407"})
-	o.run("curl -s http://"+host.Name, "--allow-host", "*").Assert(t, icmd.Expected{Out: "did not accept its credentials"})
+	o.run("curl -s "+host.URL("/"), "--allow-host", "*").Assert(t, icmd.Expected{Out: "proxy_refused: the daemon's proxy: it answered HTTP 407"})
+	o.run("curl -s http://"+host.Name, "--allow-host", "*").Assert(t, icmd.Expected{Out: "did not accept its credentials", Err: "(proxy_refused)"})
 }
 
 func TestASessionUsesADatabaseOnLoopbackAndServesAPage(t *testing.T) {
