@@ -1,13 +1,13 @@
 # `make arm64` runs the Go tests as Linux arm64 programs, under QEMU, all but those that need namespaces.
-# QEMU 7.2 can deadlock on a lock of its own in the child of a fork, most often on a busy machine. Such a test hangs.
+# Use QEMU 10: version 7.2 can deadlock on a lock of its own in the child of a fork, and the test then hangs.
 
 ARM64_TESTS ?= ./...
 # QEMU lets no process adopt orphans, and does not pass on that a socket's files were cut short.
 ARM64_SKIP := TestStoppingACommandEndsAll|TestNoRunningCommandOutlives|TestAWorkerThatMisbehaves
 # These would measure QEMU's own memory, command line and speed.
 ARM64_SKIP := $(ARM64_SKIP)|TestSearchTakesLittleMemory|TestSoak|TestASessionRuns128Commands|TestScriptsBehaveAsWithoutRun/under_timeout
-# QEMU forgets at an exec which signals were ignored, and prints a line of its own for a death by one.
-ARM64_SKIP := $(ARM64_SKIP)|TestScriptsBehaveAsWithoutRun/(nohup|ignored_under|death_by_a_signal)
+# QEMU forgets at an exec which signals were ignored, prints a line of its own for a death by one, and takes SIGABRT for itself.
+ARM64_SKIP := $(ARM64_SKIP)|TestScriptsBehaveAsWithoutRun/(nohup|ignored_under|death_by_a_signal|aborted)
 
 .PHONY: arm64
 
