@@ -55,6 +55,7 @@ func (l *Launcher) startJob(ctx context.Context, command platform.Command) (*job
 		j.witnessed[s.(unix.Signal)] = make(chan time.Time, 16)
 	}
 	signals := make(chan os.Signal, 16)
+	// A signal to the group before this may have missed the command, so it is relayed: twice is better than never.
 	signal.Notify(signals, relayed...)
 	go j.witness(signals)
 	return j, nil

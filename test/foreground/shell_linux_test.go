@@ -101,11 +101,13 @@ func TestScriptsBehaveAsWithoutRun(t *testing.T) {
 		"ignored under &":     {`$R sh -c 'kill -INT $$; kill -QUIT $$; echo alive' & wait`, "alive\n"},
 		"death by a signal":   {`perl -e 'system @ARGV; print $? & 127' $R sh -c 'kill -SEGV $$'`, "11"},
 		"a signal to the pid": {`$R ` + counting + ` >got & await ready; kill -USR1 $!; await got; touch end; wait; cat got`, "USR1\n"},
-		"one to the group":    {`set -m; $R ` + counting + ` >got & set +m; await ready; kill -TERM -$!; await got; sleep 0.3; touch end; wait; cat got`, "TERM\n"},
 		"aborted":             {`$R sh -c 'trap "echo ABRT; exit 4" ABRT; echo >ready; while :; do sleep 0.01; done' & await ready; kill -ABRT $!; wait $!; echo $?`, "ABRT\n4\n"},
 		"a link's parent":     {linked + `$R link/../tool; $R "$PWD/link/../tool"`, "real\nreal\n"},
 		"terminated":          {`$R sh -c 'echo >ready; exec sleep 60' & await ready; kill $!; wait $!; echo $?`, "143\n"},
 		"under timeout":       {`timeout 0.5 $R sleep 60; echo $?`, "124\n"},
+		// The first signal shows that run has seen the command start. Until then, one to the group may come twice.
+		"one to the group": {`set -m; $R ` + counting + ` >got & set +m; await ready; kill -USR1 $!; await got; kill -TERM -$!
+			until grep -q TERM got; do sleep 0.01; done; sleep 0.3; touch end; wait; cat got`, "USR1\nTERM\n"},
 		"stopped by its pid": {`set -m; $R sh -c 'echo >ready; until [ -e end ]; do sleep 0.01; done' & await ready; kill -TSTP $!; wait $! 2>/dev/null; echo $?
 			set +m; touch end; kill -CONT $!; while kill -0 $! 2>/dev/null; do sleep 0.01; done; echo ended`, "148\nended\n"},
 	} {
