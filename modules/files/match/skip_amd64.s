@@ -1,5 +1,16 @@
 #include "textflag.h"
 
+// NEXT_ROUND goes on unless the flags say that BX, which has a bit for each position, has one set. It leaves the result in AX.
+#define NEXT_ROUND \
+	JNZ  found   \
+	ADDQ $32, AX \
+	JMP  round   \
+found:           \
+	BSFL BX, BX  \
+	ADDQ BX, AX  \
+done:            \
+	VZEROUPPER
+
 // LOOKUP sets each byte of out to the needles that allow the text's byte at this offset from it.
 #define LOOKUP(offset, low, high, out) \
 	VMOVDQU offset(SI)(AX*1), out \
@@ -45,16 +56,7 @@ round:
 	VPCMPEQB  Y12, Y9, Y9
 	VPMOVMSKB Y9, BX
 	XORL      $-1, BX
-	JNZ       found
-	ADDQ      $32, AX
-	JMP       round
-
-found:
-	BSFL BX, BX
-	ADDQ BX, AX
-
-done:
-	VZEROUPPER
+	NEXT_ROUND
 	MOVQ AX, ret+32(FP)
 	RET
 
@@ -93,15 +95,6 @@ round:
 
 	VPMOVMSKB Y8, BX
 	TESTL     BX, BX
-	JNZ       found
-	ADDQ      $32, AX
-	JMP       round
-
-found:
-	BSFL BX, BX
-	ADDQ BX, AX
-
-done:
-	VZEROUPPER
+	NEXT_ROUND
 	MOVQ AX, ret+32(FP)
 	RET
