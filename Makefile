@@ -15,11 +15,12 @@ build:
 test:
 	go test ./...
 
+RACE_TESTS ?= ./...
 # These compute on one goroutine, or repeat a large stream on another carrier. -short leaves out two that only wait.
 RACE_SKIP := TestAgreesWithRegexp|TestLargeOutputIsReadBackExactly/(websocket|http|worker)
 
 race:
-	CGO_ENABLED=1 go test -race -short -skip '$(RACE_SKIP)' ./...
+	CGO_ENABLED=1 go test -race -short -skip '$(RACE_SKIP)' $(RACE_TESTS)
 
 # The linter's cache names files by their full path, so one shared between checkouts reports on the wrong ones.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
