@@ -76,12 +76,8 @@ func (g *Gateway) dialThrough(ctx context.Context, proxy *url.URL, to policy.Des
 		conn, err = g.outer.dialer.Tunnel(ctx, proxy, hostPort(to))
 	}
 	if err != nil {
-		reason := policy.UpstreamUnreachable
-		// With a status of 500 or more, a proxy says that it could not reach the host.
-		if status, answered := errors.AsType[dial.ProxyRefusal](err); answered && status < http.StatusInternalServerError {
-			reason = policy.ProxyRefused
-		}
-		return nil, policy.Refuse(reason, "the daemon's proxy: "+explainProxy(err))
+		reason, cause := explainProxy(err)
+		return nil, policy.Refuse(reason, "the daemon's proxy: "+cause)
 	}
 	return conn, nil
 }
@@ -98,15 +94,20 @@ func (g *Gateway) checkForProxy(ctx context.Context, to policy.Destination) erro
 }
 
 // explainProxy quotes neither the proxy's URL nor its answer, since either may hold the password.
-func explainProxy(err error) string {
-	refused, answered := errors.AsType[dial.ProxyRefusal](err)
+func explainProxy(err error) (reason policy.Reason, cause string) {
+	status, answered := errors.AsType[dial.ProxyRefusal](err)
 	switch {
+	case answered && status < http.StatusInternalServerError:
+		return policy.ProxyRefused, status.Error()
 	case answered:
-		return refused.Error()
+		// With such a status, a proxy says that it could not reach the host.
+		cause = status.Error()
 	case errors.Is(err, dial.ErrProxyScheme) || errors.Is(err, dns.ErrNoAddress) || errors.Is(err, dns.ErrNoAnswer):
-		return err.Error()
+		cause = err.Error()
 	case dial.RejectedTLS(err):
-		return "TLS with it failed; if its CA is private, name a bundle that has it in the daemon's SSL_CERT_FILE"
+		cause = "TLS with it failed; if its CA is private, name a bundle that has it in the daemon's SSL_CERT_FILE"
+	default:
+		cause = systemCause(err, "it gave no valid answer")
 	}
-	return systemCause(err, "it gave no valid answer")
+	return policy.UpstreamUnreachable, cause
 }
